@@ -1,0 +1,1 @@
+"""Pre-registered optimizer experiments: freeze predictions, fit a grid, judge it."""

@@ -1,0 +1,25 @@
+"""Failures that are reported as a message and an exit status, never as a traceback."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class SwitchbackError(Exception):
+    """A job could not be done, or a check of integrity, audit or reproduction failed."""
+
+    exit_status = 1
+
+
+class InputError(SwitchbackError):
+    """Something the user gave is wrong."""
+
+    exit_status = 2
+
+
+def suggest(name: str, valid: Iterable[str]) -> str:
+    """The end of a message about an unknown name: the nearest valid one, or else all of them."""
+    names = sorted(valid)
+    nearest = difflib.get_close_matches(name.lower(), names, n=1) or difflib.get_close_matches(name, names, n=1)
+    if nearest:
+        return f"; did you mean '{nearest[0]}'?"
+    return f"; choose from {', '.join(names[:30])}" if names else ""

@@ -1,0 +1,1 @@
+"""Corpus, features, kernels and fits. Knows nothing of claims."""

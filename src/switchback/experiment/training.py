@@ -1,0 +1,100 @@
+"""The fits of one seed and feature set, advancing together over each batch."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from switchback.experiment import streams
+from switchback.experiment.crew import Crew
+from switchback.experiment.fit import Fit
+from switchback.experiment.optimizers.base import Step
+from switchback.experiment.outcome import Outcome
+from switchback.experiment.readout import Readouts, Split
+
+
+@dataclass
+class _Request:
+    """A step under way, and the point whose gradient it is waiting for."""
+
+    fit: Fit
+    step: Step
+    point: np.ndarray | None
+
+
+class Trainer:
+    def __init__(self, splits: dict[str, Split], units: int, seed: int, slots: int, crew: Crew) -> None:
+        self._splits, self._seed, self._crew = splits, seed, crew
+        self._readouts = Readouts(units, slots, crew)
+
+    def train(self, fits: list[Fit]) -> Iterator[tuple[Fit, Outcome | None]]:
+        """Yield each fit after each of its epochs, with its outcome once it has stopped."""
+        running = list(fits)
+        while running:
+            # Checkpoints may stand at different epochs; those behind catch up first.
+            epoch = min(fit.epochs for fit in running)
+            cohort = [fit for fit in running if fit.epochs == epoch]
+            self._run_epoch(cohort, epoch)
+            for fit in cohort:
+                outcome = self._outcome(fit)
+                if outcome:
+                    running.remove(fit)
+                yield fit, outcome
+
+    def step(self, fits: list[Fit], rows: np.ndarray) -> None:
+        """One step of every fit on one batch. Those that ask for more gradients get further passes."""
+        steps = [fit.optimizer.requests(fit.progress.weights) for fit in fits]
+        waiting = [_Request(fit, step, next(step)) for fit, step in zip(fits, steps, strict=True)]
+        # A step that the budget cannot finish is dropped, so a budget is never exceeded.
+        while waiting := [ask for ask in waiting if ask.point is not None and ask.fit.has_budget]:
+            started = time.perf_counter()
+            for slot, request in enumerate(waiting):
+                self._readouts.place(slot, request.point)
+            with_loss = any(request.fit.optimizer.needs_loss for request in waiting)
+            self._readouts.evaluate_batch(self._splits["train"], rows, len(waiting), with_loss=with_loss)
+            share = (time.perf_counter() - started) / len(waiting)
+            for slot, request in enumerate(waiting):
+                started = time.perf_counter()
+                self._answer(slot, request)
+                request.fit.seconds += share + time.perf_counter() - started
+
+    def _answer(self, slot: int, request: _Request) -> None:
+        fit, request.point = request.fit, None
+        fit.progress.gradients += 1
+        if fit.optimizer.needs_loss:
+            fit.optimizer.loss = self._readouts.loss(slot)
+        try:
+            point = request.step.send(self._readouts.gradient(slot))
+            request.point = np.asarray(point, np.float64).reshape(self._readouts.size)
+        except StopIteration as finished:
+            fit.progress.weights = finished.value
+        except (Exception, SystemExit) as error:  # a plug-in's fault must not cost the cells beside it
+            fit.error = error
+
+    def _run_epoch(self, cohort: list[Fit], epoch: int) -> None:
+        protocol = cohort[0].protocol
+        with np.errstate(all="ignore"):  # overflow is a result, which the tripwire reports
+            for rows in streams.batches(self._seed, epoch, protocol.train_chars, protocol.batch_size):
+                self.step([fit for fit in cohort if not fit.error], rows)
+        sound = [fit for fit in cohort if not fit.error]
+        started = time.perf_counter()
+        scores = self._score([fit.progress.weights for fit in sound], "valid")
+        seconds = time.perf_counter() - started
+        for fit, score in zip(sound, scores, strict=True):
+            fit.seconds += seconds / len(sound)
+            fit.close_epoch(*score)
+
+    def _score(self, vectors: list[np.ndarray], split: str) -> list[tuple[float, list[float]]]:
+        for slot, weights in enumerate(vectors):
+            self._readouts.place(slot, weights)
+        return self._readouts.score(self._splits[split], len(vectors))
+
+    def _outcome(self, fit: Fit) -> Outcome | None:
+        if fit.error:
+            return Outcome.failure(fit.error)
+        if not fit.progress.stopped:
+            return None
+        best = fit.progress.best_weights
+        void = fit.progress.stopped == "tripwire" or best is None
+        return fit.outcome(None if void else self._score([best], "test")[0])
