@@ -1,11 +1,18 @@
-"""Writes that survive a crash, and locks between processes."""
+"""Reading, hashing and crash-proof writing of files, and locks between processes."""
 
 import fcntl
+import hashlib
+import json
 import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
+
+import rfc8785
+
+from switchback.errors import InputError
 
 
 def write_atomically(path: Path, content: str | bytes, *, replace: bool = True) -> None:
@@ -32,3 +39,32 @@ def locked(path: Path, *, shared: bool = False, wait: bool = True) -> Iterator[N
     with path.open("a+") as stream:
         fcntl.flock(stream, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if wait else fcntl.LOCK_NB))
         yield
+
+
+def read_text(path: Path, limit: int) -> str:
+    """A file that a person saved, with any byte-order mark dropped and line ends made uniform."""
+    try:
+        if not path.is_file():
+            raise InputError(f"{path}: no such file")
+        if path.stat().st_size > limit:
+            raise InputError(f"{path}: larger than the limit of {limit:,} bytes")
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object[: error.start].count(b"\n") + 1
+        raise InputError(f"{path}:{line}: not UTF-8 text; save the file with the UTF-8 encoding") from None
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+
+
+def digest_of(value: Any) -> str:
+    """SHA-256 of a value's canonical JSON (RFC 8785)."""
+    return hashlib.sha256(rfc8785.dumps(value)).hexdigest()
+
+
+def file_digest(path: Path) -> str:
+    """SHA-256 of a file with CRLF read as LF, since git and editors convert between the two."""
+    return hashlib.sha256(path.read_bytes().replace(b"\r\n", b"\n")).hexdigest()
+
+
+def json_text(value: Any) -> str:
+    return json.dumps(value, indent=1, ensure_ascii=False, allow_nan=False) + "\n"

@@ -31,6 +31,10 @@ def whole_if_possible(number: float) -> int | float:
     return int(number) if number == int(number) and abs(number) < 2**53 else number
 
 
+def as_list(value: Any) -> Any:
+    return value if isinstance(value, list) else [value]
+
+
 class Strict(BaseModel):
     model_config = ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
