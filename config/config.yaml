@@ -1,0 +1,6 @@
+# Settings of this machine. None of them changes a result. See config/README.md.
+corpus:                # a text8 file to use instead of downloading one
+cache: cache
+cache_limit_gb: 20
+cells_per_job: 48
+studies: [traverse-seed0, traverse-seed1]   # what plain `snakemake` works on

@@ -1,0 +1,1 @@
+"""From a registration written by a person to a frozen lock."""

@@ -1,0 +1,75 @@
+"""Writing locks, and holding a study to its lock afterwards."""
+
+from switchback.errors import InputError
+from switchback.files import json_text, write_atomically
+from switchback.lock import Lock
+from switchback.records import ledger
+from switchback.records.git import git
+from switchback.registration import drafting, pins, reading, versions
+from switchback.workspace import Workspace
+
+
+def freeze(workspace: Workspace, study: str) -> Lock:
+    if versions.load_all(workspace, study):
+        raise InputError(
+            f"{study} is already frozen, and a lock is never overwritten. To change it, edit the registration "
+            f"and run `switchback amend {study} --reason TEXT`"
+        )
+    refuse_if_used(workspace, study, 0, [])
+    return write_lock(workspace, with_history(workspace, drafting.draft(workspace, study)))
+
+
+def refuse_if_used(workspace: Workspace, study: str, version: int, standing: list[Lock]) -> None:
+    """Deleting a lock must not be a way to freeze it again."""
+    path = workspace.lock_path(study, version)
+    folder = workspace.results / study / (f"amendment-{version}" if version else "")
+    digests = {lock.digest[:12] for lock in standing}
+    traces = {
+        f"{folder} exists": folder.exists(),
+        "the ledger shows that it was run": any(
+            r[1] == study and r[2] not in digests for r in ledger.entries(workspace)
+        ),
+        "it is in git's history": git(workspace.root, "log", "-1", "--format=%H", "--", str(path.absolute())),
+    }
+    for trace in (trace for trace, found in traces.items() if found):
+        raise InputError(
+            f"{path} is missing, but {trace}. Restore the lock and amend it, or register a study under a new name"
+        )
+
+
+def with_history(workspace: Workspace, lock: Lock) -> Lock:
+    return lock.model_copy(update={"already_run": [str(fit) for fit in ledger.already_run(workspace, lock)]})
+
+
+def write_lock(workspace: Workspace, lock: Lock) -> Lock:
+    lock = drafting.sealed(lock)
+    path = workspace.lock_path(lock.study, lock.version)
+    try:
+        write_atomically(path, json_text(lock.model_dump()), replace=False)
+    except FileExistsError:
+        raise InputError(f"{path} already exists, and a lock is never overwritten") from None
+    return lock
+
+
+def changes_since(workspace: Workspace, lock: Lock) -> list[str]:
+    """The files that are no longer what was frozen. Comments, spelling and presets do not count."""
+    path = workspace.registration_path(lock.study)
+    changed = pins.changed_pins(workspace.root, lock)
+    if path.exists():
+        try:
+            written = reading.read(path)
+            same = not written.document.problems and written.digest == lock.written
+        except InputError:
+            same = False
+        changed += [] if same else [str(path.relative_to(workspace.root))]
+    return changed
+
+
+def unchanged_lock(workspace: Workspace, study: str) -> Lock:
+    lock = versions.latest(workspace, study)
+    if changed := changes_since(workspace, lock):
+        raise InputError(
+            f"{study} has changed since it was frozen: {', '.join(changed)}. Undo the change, "
+            f"or disclose it with `switchback amend {study} --reason TEXT`"
+        )
+    return lock

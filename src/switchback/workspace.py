@@ -1,0 +1,104 @@
+"""A folder of registrations and records, and this machine's settings for it."""
+
+import os
+import re
+import unicodedata
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
+
+from switchback.errors import InputError, suggest
+from switchback.lock import Lock
+from switchback.schema_types import NAME_PATTERN, Name, Real, Strict, Whole, as_list
+from switchback.validation import load_valid
+
+_PACKAGE = Path(__file__).parent
+SHIPPED = _PACKAGE / "shipped" if (_PACKAGE / "shipped").is_dir() else _PACKAGE.parents[1]
+"""Holds workflow/, config/, registrations/ and results/: inside a wheel, or the checkout itself."""
+
+_SUFFIX = re.compile(r"(\.amendment-\d+)?\.lock\.json$|\.ya?ml$")
+
+
+class Config(Strict):
+    corpus: str | None = None
+    cache: str = "cache"
+    cache_limit_gb: Annotated[Real, Field(gt=0)] = 20
+    cells_per_job: Annotated[Whole, Field(ge=1)] = 48
+    studies: Annotated[list[Name], BeforeValidator(as_list)] = []
+
+
+@dataclass(frozen=True)
+class Workspace:
+    root: Path
+    overrides: dict[str, Any] = field(default_factory=dict)  # of the config, from a command line
+
+    @cached_property
+    def config(self) -> Config:
+        path = self.root / "config" / "config.yaml"
+        config = load_valid(Config, path) if path.exists() else Config()
+        environment = {key: os.environ.get(f"SWITCHBACK_{key.upper()}") for key in ("corpus", "cache")}
+        given = [*environment.items(), *self.overrides.items()]
+        return config.model_copy(update={key: value for key, value in given if value})
+
+    @property
+    def cache_folder(self) -> Path:
+        return self.root / Path(self.config.cache).expanduser()
+
+    @property
+    def corpus_file(self) -> Path | None:
+        return self.root / Path(self.config.corpus).expanduser() if self.config.corpus else None
+
+    @property
+    def registrations(self) -> Path:
+        return self.root / "registrations"
+
+    @property
+    def results(self) -> Path:
+        return self.root / "results"
+
+    def studies(self) -> list[str]:
+        """Every study with a registration or a lock."""
+        names = {
+            _SUFFIX.sub("", path.name) for path in self.registrations.glob("*") if _SUFFIX.search(path.name)
+        }
+        return sorted({name for name in map(_nfc, names) if re.fullmatch(NAME_PATTERN, name)})
+
+    def find(self, study: str) -> str:
+        """The name of an existing study, given as its name or as one of its files."""
+        name, studies = _nfc(_SUFFIX.sub("", Path(study).name)), self.studies()
+        if name not in studies:
+            hint = suggest(name, studies) or "; start one with `switchback new NAME`"
+            raise InputError(f"no study '{name}' in {self.registrations}{hint}")
+        return name
+
+    def registration_path(self, study: str) -> Path:
+        spellings = dict.fromkeys(unicodedata.normalize(form, study) for form in ("NFC", "NFD"))
+        paths = [self.registrations / f"{name}{suffix}" for name in spellings for suffix in (".yaml", ".yml")]
+        found = [path for path in paths if path.exists()]
+        if any(not path.samefile(found[0]) for path in found):
+            raise InputError(f"both {found[0]} and {found[-1]} exist; keep one")
+        return (found or paths)[0]
+
+    def lock_path(self, study: str, version: int) -> Path:
+        return self.registrations / (
+            f"{study}.amendment-{version}.lock.json" if version else f"{study}.lock.json"
+        )
+
+    def record_folder(self, lock: Lock) -> Path:
+        return self.results / lock.study / (f"amendment-{lock.version}" if lock.version else "")
+
+
+def new_study_name(name: str) -> str:
+    name = _nfc(_SUFFIX.sub("", name))
+    if not re.fullmatch(NAME_PATTERN, name):
+        raise InputError(
+            f"'{name}' cannot name a study: use up to 80 letters, digits, hyphens and underscores"
+        )
+    return name
+
+
+def _nfc(text: str) -> str:
+    return unicodedata.normalize("NFC", text)
