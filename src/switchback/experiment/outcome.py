@@ -1,7 +1,9 @@
 """What one fit produced, in any kind of experiment."""
 
+import sys
 import traceback
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 
@@ -16,6 +18,14 @@ class Outcome:
 
     @staticmethod
     def failure(error: BaseException) -> "Outcome":
-        frames = traceback.extract_tb(error.__traceback__)
-        place = f" ({frames[-1].filename.rsplit('/', 1)[-1]}, line {frames[-1].lineno})" if frames else ""
-        return Outcome("failed", provenance={"error": f"{type(error).__name__}: {error}{place}"})
+        return Outcome("failed", provenance={"error": describe_error(error)})
+
+
+def describe_error(error: BaseException) -> str:
+    """The exception, and the last line of the user's own code that led to it."""
+    frames = traceback.extract_tb(error.__traceback__)
+    libraries = (str(Path(__file__).parents[1]), sys.prefix, sys.base_prefix, "<")
+    frame = ([frame for frame in frames if not frame.filename.startswith(libraries)] or frames or [None])[-1]
+    return f"{type(error).__name__}: {error}" + (
+        f" ({Path(frame.filename).name}:{frame.lineno})" if frame else ""
+    )

@@ -104,7 +104,9 @@ class Readouts:
             for group in range(groups)
         ]
 
-    def _sweep(self, split: Split, rows: np.ndarray, group: slice, losses: np.ndarray, out: np.ndarray) -> None:
+    def _sweep(
+        self, split: Split, rows: np.ndarray, group: slice, losses: np.ndarray, out: np.ndarray
+    ) -> None:
         if not hasattr(self._local, "scratch"):
             self._local.scratch = (
                 np.zeros(3 * BLOCK, np.int64),
@@ -112,7 +114,8 @@ class Readouts:
                 aligned_zeros((BLOCK * LANES,)),
                 aligned_zeros((3 * BLOCK,)),
             )
-        features, weights = as_kernel_input(split.features), self._weights[group].reshape(-1)
+        features, weights = as_kernel_input(split.features).view(), self._weights[group].reshape(-1)
+        features.flags.writeable = False  # one compiled version then serves fresh and cached features
         sweep(features, split.targets, rows, weights, self._biases[group], losses, out, self._local.scratch)
 
 

@@ -86,4 +86,4 @@ class Protocol(Strict):
         return start, start + self.washout + self.rows(split) + 1
 
     def feature_bytes(self, features: FeatureSet) -> int:
-        return sum(self.rows(split) for split in SPLITS) * (features.row_bytes + 1)
+        return sum(self.rows(split) for split in SPLITS) * features.row_bytes

@@ -36,12 +36,16 @@ def multiply_three(
             return builder.bitcast(builder.gep(base, [offset]), register.llvm.as_pointer())
 
         zero = ir.Constant(register.llvm, None)
-        sums = {(row, piece): cgutils.alloca_once_value(builder, zero) for row in range(3) for piece in pieces}
+        sums = {
+            (row, piece): cgutils.alloca_once_value(builder, zero) for row in range(3) for piece in pieces
+        }
         with cgutils.for_range_slice(builder, index(0), args[3], index(_UNROLL)) as (k, _):
             factor_base = builder.gep(factors, [k])
             column_base = builder.gep(columns, [builder.mul(k, index(LANES))])
             for step in range(_UNROLL):
-                scalars = [builder.load(builder.gep(factor_base, [index(row * BLOCK + step)])) for row in range(3)]
+                scalars = [
+                    builder.load(builder.gep(factor_base, [index(row * BLOCK + step)])) for row in range(3)
+                ]
                 spread = [broadcast(builder, scalar, register) for scalar in scalars]
                 for piece in pieces:
                     column = builder.load(vector_at(column_base, index(step * LANES + piece)), align=4)

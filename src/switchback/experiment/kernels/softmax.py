@@ -13,7 +13,15 @@ import numpy as np
 from switchback.experiment.kernels.compiler import helper, kernel
 from switchback.experiment.kernels.elementary import exp_of_negative, log_of_sum
 from switchback.experiment.kernels.product import BLOCK, multiply_three
-from switchback.experiment.kernels.simd import at_least, eight, filled, fma, load, load_transposed, prefetch, store
+from switchback.experiment.kernels.simd import (
+    at_least,
+    eight,
+    filled,
+    load,
+    load_transposed,
+    prefetch,
+    store,
+)
 from switchback.experiment.settings import CLASSES, PADDING
 
 LANES = PADDING
@@ -116,7 +124,10 @@ def _backward(
                 multiply_three(errors, cell * _SLAB + symbol * BLOCK, panel, BLOCK, partials, out_at, LANES)
     for cell in range(cells):
         for symbol in range(CLASSES):
-            at, out_at = cell * _SLAB + symbol * BLOCK, ((cell * panels + panels - 1) * CLASSES + symbol) * LANES
+            at, out_at = (
+                cell * _SLAB + symbol * BLOCK,
+                ((cell * panels + panels - 1) * CLASSES + symbol) * LANES,
+            )
             for row in range(0, BLOCK, LANES):
                 store(partials, out_at, load(partials, out_at, LANES) + load(errors, at + row, LANES))
 
@@ -168,7 +179,9 @@ def pack(vector: np.ndarray, weights: np.ndarray, biases: np.ndarray) -> None:
     for symbol in range(CLASSES):
         at = symbol * (units + 1)
         for unit in range(0, whole, LANES):
-            store(weights, unit // BLOCK * _SLAB + symbol * BLOCK + unit % BLOCK, load(vector, at + unit, LANES))
+            store(
+                weights, unit // BLOCK * _SLAB + symbol * BLOCK + unit % BLOCK, load(vector, at + unit, LANES)
+            )
         for unit in range(whole, units):
             weights[unit // BLOCK * _SLAB + symbol * BLOCK + unit % BLOCK] = vector[at + unit]
         biases[symbol] = vector[at + units]

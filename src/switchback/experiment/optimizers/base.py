@@ -32,7 +32,13 @@ class Optimizer:
     needs_loss = False  # whether `self.loss` must hold the batch loss at the last point evaluated
 
     def __init__(
-        self, size: int, seed: int = 0, *, protocol_clip: float = 1.0, protocol_momentum: float = 0.9, **settings: Any
+        self,
+        size: int,
+        seed: int = 0,
+        *,
+        protocol_clip: float = 1.0,
+        protocol_momentum: float = 0.9,
+        **settings: Any,
     ) -> None:
         vars(self).update(settings)
         self.rng = streams.optimizer_stream(seed)
@@ -72,7 +78,9 @@ class Optimizer:
             raise TypeError(f"step must return the new weights, an array of shape {weights.shape}")
         return moved
 
-    def advance(self, weights: np.ndarray, objective: Callable[[np.ndarray], tuple[float, np.ndarray]]) -> np.ndarray:
+    def advance(
+        self, weights: np.ndarray, objective: Callable[[np.ndarray], tuple[float, np.ndarray]]
+    ) -> np.ndarray:
         """Take one step on any function that gives (loss, gradient), outside a readout study."""
         step = self.requests(weights)
         point = next(step)

@@ -1,0 +1,86 @@
+"""The work behind each Snakemake rule: `python -m switchback.pipeline.jobs`."""
+
+import argparse
+import os
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+
+from switchback.errors import InputError, SwitchbackError, explain
+from switchback.files import json_text, write_atomically
+from switchback.pipeline import collection, plan
+from switchback.pipeline.progress import Reporter
+from switchback.pipeline.store import Store
+from switchback.records import ledger
+from switchback.registration import freezing
+from switchback.workspace import Workspace
+
+
+def fit(job: plan.Job, threads: int, reporter: Reporter) -> None:
+    store = job.store
+    os.environ.setdefault("NUMBA_CACHE_DIR", str(store.cache.folder.absolute() / "compiled"))
+    with ExitStack() as held:
+        reporter.update("waiting for another run of the same fits", job.most_epochs(job.fits))
+        for key in sorted(map(store.fit_key, job.fits)):
+            held.enter_context(store.cache.lock(f"fit-{key}"))
+        if missing := job.missing():
+            ledger.enter(store.workspace, store.lock, missing)
+            if store.lock.readout:
+                from switchback.pipeline.readout_job import fit_readouts
+
+                fit_readouts(store, missing, threads, reporter.update)
+            else:
+                from switchback.pipeline.function_job import call_function
+
+                call_function(store, missing, reporter.update)
+    reporter.update("", 0)
+
+
+def _arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("action", choices=["fit", "record", "compare"])
+    parser.add_argument("--study", required=True)
+    parser.add_argument("--marker", type=Path, required=True, help="the rule's output")
+    parser.add_argument("--job")
+    parser.add_argument("--mode", default="record")
+    parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--record-failures", action="store_true")
+    parser.add_argument("--cache")
+    parser.add_argument("--corpus")
+    parser.add_argument("--cells-per-job", type=int)
+    return parser.parse_args()
+
+
+def _perform(arguments: argparse.Namespace) -> None:
+    overrides = {key: getattr(arguments, key) for key in ("cache", "corpus", "cells_per_job")}
+    workspace = Workspace(Path(), overrides)
+    lock = freezing.unchanged_lock(workspace, arguments.study)
+    store = Store(workspace, lock, apart=arguments.mode == "reproduce")
+    if arguments.action == "fit":
+        job = next((job for job in plan.jobs_of(store) if job.name == arguments.job), None)
+        if job is None:
+            raise InputError(f"{lock.study} was amended while it was running; run it again")
+        fit(job, arguments.threads, Reporter(arguments.marker))
+    elif arguments.action == "record":
+        collection.record_study(store, with_failures=arguments.record_failures)
+    else:
+        print(collection.compare_with_record(store))
+    arguments.marker.touch()
+
+
+def main() -> None:
+    arguments = _arguments()
+    try:
+        _perform(arguments)
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except (SwitchbackError, OSError) as error:
+        message, status = explain(error)
+        print(message, file=sys.stderr)
+        # `switchback run` shows this in place of Snakemake's account of the failure.
+        write_atomically(arguments.marker.with_suffix(".error"), json_text([message, status]))
+        sys.exit(status)
+
+
+if __name__ == "__main__":
+    main()

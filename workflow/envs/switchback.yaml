@@ -1,0 +1,5 @@
+# Jobs run in the Python that started Snakemake, where Switchback is installed; requirements/ pins it.
+channels:
+  - conda-forge
+dependencies:
+  - python >=3.11

@@ -1,0 +1,18 @@
+rule fit:
+    """Fit the unfinished cells of one seed and feature set together, building the features if need be."""
+    output:
+        temp(FITTED),
+    log:
+        FITTED + ".log",
+    conda:
+        "../envs/switchback.yaml"
+    threads: plan.threads
+    resources:
+        mem_mb=plan.memory_mb,
+        disk_mb=plan.disk_mb,
+        runtime=plan.minutes,
+    params:
+        options=plan.options,
+    shell:
+        "{JOB} fit --study={wildcards.study:q} --mode={wildcards.mode} --job={wildcards.job:q} "
+        "--threads={threads} --marker={output:q} {params.options:q} > {log:q} 2>&1"
