@@ -102,7 +102,7 @@ class Scope:
         if len(links) == 1:
             return links[0]
         counted = next((link.tally for link in links if link.tally), None)
-        return values.conjunction(links)._replace(tally=counted or values.tally(links))
+        return values.conjunction(links)._replace(tally=counted)
 
     def _choice(self, node: ast.IfExp, row: Row) -> Value:
         condition = as_truth(self._value(node.test, row)).value
