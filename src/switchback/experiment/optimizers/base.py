@@ -51,6 +51,10 @@ class Optimizer:
     def start(self, size: int) -> None:
         """Set up the state for vectors of this length."""
 
+    def gradient_point(self, weights: np.ndarray) -> np.ndarray:
+        """Where the gradient that `step` receives is taken. A look-ahead method moves it."""
+        return weights
+
     def step(self, weights: np.ndarray, gradient: np.ndarray) -> np.ndarray | Step:
         """The new weights. To get more gradients on the same batch: `other = yield point`."""
         raise NotImplementedError
@@ -71,16 +75,14 @@ class Optimizer:
 
     def requests(self, weights: np.ndarray) -> Step:
         """One step, as the series of points whose gradients it needs."""
-        gradient = yield weights
+        gradient = yield self.gradient_point(weights)
         result = self.step(weights, gradient)
         moved = (yield from result) if isinstance(result, Generator) else result
         if not isinstance(moved, np.ndarray) or moved.shape != weights.shape:
             raise TypeError(f"step must return the new weights, an array of shape {weights.shape}")
         return moved
 
-    def advance(
-        self, weights: np.ndarray, objective: Callable[[np.ndarray], tuple[float, np.ndarray]]
-    ) -> np.ndarray:
+    def advance(self, weights: np.ndarray, objective: Callable[[np.ndarray], tuple[float, np.ndarray]]) -> np.ndarray:
         """Take one step on any function that gives (loss, gradient), outside a readout study."""
         step = self.requests(weights)
         point = next(step)
