@@ -18,6 +18,7 @@ MAX_NESTING = 20
 MAX_PROBLEMS_SHOWN = 50
 
 Location = tuple[str | int, ...]
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
 
@@ -35,9 +36,7 @@ class Document:
     problems: list[tuple[int, str]] = field(default_factory=list)
 
     def report(self, location: Location, cause: str) -> None:
-        known = next(
-            (location[:end] for end in range(len(location), 0, -1) if location[:end] in self.lines), ()
-        )
+        known = next((location[:end] for end in range(len(location), 0, -1) if location[:end] in self.lines), ())
         place = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in location)[1:]
         self.problems.append((self.lines.get(known, 1), f"{place}: {cause}" if place else cause))
 
@@ -59,7 +58,7 @@ def load(path: Path) -> Document:
         document.problems.append(_explain(error, text.split("\n")))
         document.raise_problems()
     except yaml.YAMLError:
-        control = re.search(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", text)
+        control = _CONTROL.search(text)
         line = text.count("\n", 0, control.start()) + 1 if control else 1
         raise InputError(f"{path}:{line}: a control character; save the file as plain UTF-8 text") from None
     return document
@@ -115,6 +114,8 @@ class _Builder:
             self.count += size
         elif isinstance(event, yaml.ScalarEvent):
             self.count += len(event.value) // 100
+            if _CONTROL.search(event.value):
+                self.refuse(event, "a control character; in double quotes, write a backslash as \\\\")
             value = event.value if event.style else Plain(event.value)
             value = None if not event.style and value in ("", "~", "null", "Null", "NULL") else value
         elif isinstance(event, yaml.SequenceStartEvent):
@@ -155,9 +156,7 @@ class _Builder:
             value = self.value(event, place)
             if previous is not None and _split_number(previous, key):
                 self.note(key, _comma_message(previous, key))
-                own[next(reversed(own))] = Plain(
-                    f"{previous.value}.{key.value}"
-                )  # so that checking can go on
+                own[next(reversed(own))] = Plain(f"{previous.value}.{key.value}")  # so that checking can go on
             elif key.value == "<<":
                 for part in value if isinstance(value, list) else [value]:
                     if not isinstance(part, dict):
@@ -176,8 +175,7 @@ def _split_number(before: Any, after: Any) -> bool:
     return (
         isinstance(before, yaml.ScalarEvent)
         and isinstance(after, yaml.ScalarEvent)
-        and (before.end_mark.line, before.end_mark.column + 1)
-        == (after.start_mark.line, after.start_mark.column)  # type: ignore[union-attr]
+        and (before.end_mark.line, before.end_mark.column + 1) == (after.start_mark.line, after.start_mark.column)  # type: ignore[union-attr]
         and bool(re.fullmatch(r"[+-]?\d+,\d+([eE][+-]?\d+)?", f"{before.value},{after.value}"))
     )
 

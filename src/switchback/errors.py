@@ -20,9 +20,7 @@ class InputError(SwitchbackError):
 def suggest(name: str, valid: Iterable[str]) -> str:
     """The end of a message about an unknown name: the nearest valid one, or else all of them."""
     names = sorted(valid)
-    nearest = difflib.get_close_matches(name.lower(), names, n=1) or difflib.get_close_matches(
-        name, names, n=1
-    )
+    nearest = difflib.get_close_matches(name.lower(), names, n=1) or difflib.get_close_matches(name, names, n=1)
     if nearest:
         return f"; did you mean '{nearest[0]}'?"
     return f"; choose from {', '.join(names[:30])}" if names else ""
@@ -33,9 +31,5 @@ def explain(error: SwitchbackError | OSError) -> tuple[str, int]:
     if isinstance(error, SwitchbackError):
         return str(error), error.exit_status
     place = f"{error.filename}: " if error.filename else ""
-    advice = (
-        "; free some space and run the same command again"
-        if error.errno in (errno.ENOSPC, errno.EDQUOT)
-        else ""
-    )
+    advice = "; free some space and run the same command again" if error.errno in (errno.ENOSPC, errno.EDQUOT) else ""
     return f"{place}{error.strerror or error}{advice}", 1

@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field
 
-from switchback.experiment.settings import Corpus, FeatureSet, Protocol
 from switchback.schema_types import Scalar, Strict
+from switchback.settings import Corpus, FeatureSet, Protocol
 
 FORMAT = 1
 READOUT_OUTCOMES = (
@@ -159,9 +159,7 @@ class Lock(Strict):
     @property
     def fits(self) -> list[FitId]:
         cells = self.cell_ids
-        return [
-            FitId(seed, name, cell) for seed in self.seeds for name in self.feature_names for cell in cells
-        ]
+        return [FitId(seed, name, cell) for seed in self.seeds for name in self.feature_names for cell in cells]
 
     @property
     def cell_ids(self) -> list[str]:
@@ -176,9 +174,7 @@ class Lock(Strict):
 
 def describe(settings: Settings) -> str:
     words = (
-        str(value)
-        if name == "optimizer"
-        else f"{name}={str(value).lower() if isinstance(value, bool) else value}"
+        str(value) if name == "optimizer" else f"{name}={str(value).lower() if isinstance(value, bool) else value}"
         for name, value in settings.items()
         if value is not None
     )
@@ -187,6 +183,4 @@ def describe(settings: Settings) -> str:
 
 def settings_key(settings: Settings) -> frozenset[tuple[str, Scalar, bool]]:
     """Equal for equal settings. A null setting is an absent one, and true is not 1."""
-    return frozenset(
-        (name, value, isinstance(value, bool)) for name, value in settings.items() if value is not None
-    )
+    return frozenset((name, value, isinstance(value, bool)) for name, value in settings.items() if value is not None)

@@ -77,6 +77,11 @@ class Protocol(Strict):
     def steps(self) -> int:
         return self.train_chars // self.batch_size
 
+    @property
+    def most_epochs(self) -> int:
+        """Each step takes a gradient or more, so a budget in gradients caps the epochs too."""
+        return min(self.max_epochs, -(-self.max_gradients // self.steps)) if self.max_gradients else self.max_epochs
+
     def rows(self, split: str) -> int:
         return int(getattr(self, f"{split}_chars"))
 

@@ -23,9 +23,7 @@ _CAUSES = {
 }
 
 
-def validate(
-    model: type[Model], data: Any, document: Document, at: Location = ()
-) -> Model | list[ErrorDetails]:
+def validate(model: type[Model], data: Any, document: Document, at: Location = ()) -> Model | list[ErrorDetails]:
     """The typed value, or the errors, which have then been reported to the document."""
     try:
         return model.model_validate(data)

@@ -26,7 +26,7 @@ class Config(Strict):
     corpus: str | None = None
     cache: str = "cache"
     cache_limit_gb: Annotated[Real, Field(gt=0)] = 20
-    cells_per_job: Annotated[Whole, Field(ge=1)] = 48
+    cells_per_job: Annotated[Whole, Field(ge=1, le=200)] = 48
     studies: Annotated[list[Name], BeforeValidator(as_list)] = []
 
 
@@ -59,11 +59,14 @@ class Workspace:
     def results(self) -> Path:
         return self.root / "results"
 
+    @property
+    def scratch(self) -> Path:
+        """Logs, markers and locks of runs. Safe to delete when none is under way."""
+        return self.root / ".switchback"
+
     def studies(self) -> list[str]:
         """Every study with a registration or a lock."""
-        names = {
-            _SUFFIX.sub("", path.name) for path in self.registrations.glob("*") if _SUFFIX.search(path.name)
-        }
+        names = {_SUFFIX.sub("", path.name) for path in self.registrations.glob("*") if _SUFFIX.search(path.name)}
         return sorted({name for name in map(_nfc, names) if re.fullmatch(NAME_PATTERN, name)})
 
     def find(self, study: str) -> str:
@@ -83,9 +86,7 @@ class Workspace:
         return (found or paths)[0]
 
     def lock_path(self, study: str, version: int) -> Path:
-        return self.registrations / (
-            f"{study}.amendment-{version}.lock.json" if version else f"{study}.lock.json"
-        )
+        return self.registrations / (f"{study}.amendment-{version}.lock.json" if version else f"{study}.lock.json")
 
     def record_folder(self, lock: Lock) -> Path:
         return self.results / lock.study / (f"amendment-{lock.version}" if lock.version else "")
@@ -94,9 +95,7 @@ class Workspace:
 def new_study_name(name: str) -> str:
     name = _nfc(_SUFFIX.sub("", name))
     if not re.fullmatch(NAME_PATTERN, name):
-        raise InputError(
-            f"'{name}' cannot name a study: use up to 80 letters, digits, hyphens and underscores"
-        )
+        raise InputError(f"'{name}' cannot name a study: use up to 80 letters, digits, hyphens and underscores")
     return name
 
 

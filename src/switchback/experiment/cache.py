@@ -85,6 +85,13 @@ class Cache:
             return False
         return True
 
+    def evict_oldest(self, excess: int) -> bool:
+        """Whether `excess` bytes of features could be freed."""
+        for entry in self.feature_entries():
+            if excess > 0 and self.evict(entry.key):
+                excess -= entry.size
+        return excess <= 0
+
     def discard_features(self, key: str) -> None:
         self.manifest_path(key).unlink(missing_ok=True)
         self.matrix_path(key).unlink(missing_ok=True)
@@ -100,8 +107,7 @@ class Cache:
             time.sleep(1)  # running jobs hold the rest, and will let go of it
 
     def _make_room(self, size: int, what: str) -> bool:
-        entries = self.feature_entries()
-        evictable = sum(entry.size for entry in entries)
+        evictable = sum(entry.size for entry in self.feature_entries())
         used, free = self.size(), shutil.disk_usage(self.folder).free - SPARE_DISK
         if used - evictable + size > self.limit:
             raise InputError(
@@ -113,11 +119,7 @@ class Cache:
                 f"{what} needs {size / 1e9:.3g} GB, but {self.folder} has {max(free, 0) / 1e9:.3g} GB to spare; "
                 "free some disk or set SWITCHBACK_CACHE, then run the same command again"
             )
-        excess = max(used + size - self.limit, size - free)
-        for entry in entries:
-            if excess > 0 and self.evict(entry.key):
-                excess -= entry.size
-        return excess <= 0
+        return self.evict_oldest(max(used + size - self.limit, size - free))
 
 
 def _stat(path: Path, attribute: str) -> float:

@@ -10,8 +10,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from switchback.errors import InputError
-from switchback.experiment.settings import ALPHABET, Corpus
 from switchback.files import locked, write_atomically
+from switchback.settings import ALPHABET, Corpus
 
 MAX_OWN_BYTES = 1_000_000_000
 
@@ -29,9 +29,7 @@ def describe_own(root: Path, file: str) -> Corpus:
     )
 
 
-def obtain(
-    corpus: Corpus, root: Path, named: Path | None, cache: Path, download: Callable[[Path], Path]
-) -> bytes:
+def obtain(corpus: Corpus, root: Path, named: Path | None, cache: Path, download: Callable[[Path], Path]) -> bytes:
     """The corpus's text. A file that the user names is always checked, even if the cache has the text."""
     if corpus.file:
         own = root / corpus.file
@@ -53,9 +51,7 @@ def _unpack(path: Path, limit: int) -> bytes:
     try:
         if path.suffix.lower() == ".zip":
             with zipfile.ZipFile(path) as archive:
-                members = [
-                    m for m in archive.namelist() if not m.endswith("/") and not m.startswith("__MACOSX/")
-                ]
+                members = [m for m in archive.namelist() if not m.endswith("/") and not m.startswith("__MACOSX/")]
                 if len(members) != 1:
                     raise InputError(f"{path}: holds {len(members)} files; it must hold the corpus alone")
                 with archive.open(members[0]) as member:
@@ -85,9 +81,7 @@ def _own_text(path: Path) -> bytes:
 
 def _verified(text: bytes, corpus: Corpus, source: Path) -> bytes:
     if len(text) < corpus.length:
-        raise InputError(
-            f"{source}: too short for {corpus.name}: {len(text):,} of {corpus.length:,} characters"
-        )
+        raise InputError(f"{source}: too short for {corpus.name}: {len(text):,} of {corpus.length:,} characters")
     if (found := hashlib.sha256(text).hexdigest()) != corpus.sha256:
         raise InputError(
             f"{source}: not {corpus.name} as it was pinned: its first {corpus.length:,} characters "

@@ -8,9 +8,7 @@ from rich.progress import DownloadColumn, Progress
 from switchback.errors import InputError
 
 SOURCES = {
-    "https://mattmahoney.net/dc/text8.zip": (
-        "sha256:a6640522afe85d1963ad56c05b0ede0a0c000dddc9671758a6cc09b7a38e5232"
-    ),
+    "https://mattmahoney.net/dc/text8.zip": ("sha256:a6640522afe85d1963ad56c05b0ede0a0c000dddc9671758a6cc09b7a38e5232"),
     "https://github.com/piskvorky/gensim-data/releases/download/text8/text8.gz": (
         "md5:68799af40b6bda07dfa47a32612e5364"
     ),
@@ -44,9 +42,7 @@ def download_text8(folder: Path) -> Path:
         try:
             with Progress(*columns, console=Console(stderr=True), transient=True) as progress:
                 downloader = pooch.HTTPDownloader(progressbar=_Bar(progress), timeout=30, chunk_size=1 << 16)
-                return Path(
-                    pooch.retrieve(url, checksum, url.rpartition("/")[2], folder, downloader=downloader)
-                )
+                return Path(pooch.retrieve(url, checksum, url.rpartition("/")[2], folder, downloader=downloader))
         except ValueError:
             failures.append(f"  {url}: the download does not match its checksum")
         except OSError as error:

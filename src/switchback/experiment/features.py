@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +13,10 @@ import xxhash
 from switchback.experiment import reservoir
 from switchback.experiment.cache import Cache
 from switchback.experiment.crew import Crew
+from switchback.experiment.paging import Pager
 from switchback.experiment.readout import Split
-from switchback.experiment.settings import ALPHABET, SPLITS, Corpus, FeatureSet, Protocol
 from switchback.files import json_text, write_atomically
+from switchback.settings import ALPHABET, SPLITS, Corpus, FeatureSet, Protocol
 
 _SYMBOLS = bytes.maketrans(ALPHABET, bytes(range(len(ALPHABET))))
 _HASH_CHUNK = 1 << 26
@@ -45,9 +46,7 @@ def open_features(
     """The three splits and their hashes. They cannot be evicted while the block runs."""
     key, protocol = request.key, request.protocol
     symbols = {
-        split: np.frombuffer(
-            bytearray(text[slice(*protocol.span(request.corpus, split))].translate(_SYMBOLS)), "u1"
-        )
+        split: np.frombuffer(bytearray(text[slice(*protocol.span(request.corpus, split))].translate(_SYMBOLS)), "u1")
         for split in SPLITS
     }
     with cache.lock(f"use-{key}", shared=True):
@@ -60,7 +59,8 @@ def open_features(
             cache.manifest_path(key).touch()
         parts = _by_split(matrix, protocol)
         hashes = {name: cache.manifest(key).get(name) for name in ("reservoir_sha256", "features_xxh3")}
-        yield {split: Split(parts[split], symbols[split][protocol.washout + 1 :]) for split in SPLITS}, hashes
+        splits = {split: Split(parts[split], symbols[split][protocol.washout + 1 :]) for split in SPLITS}
+        yield splits | {"train": replace(splits["train"], pager=Pager(matrix))}, hashes
 
 
 def _by_split(matrix: np.ndarray, protocol: Protocol) -> dict[str, np.ndarray]:
@@ -79,7 +79,7 @@ def _hash(matrix: np.ndarray, crew: Crew) -> str:
     return xxhash.xxh3_128_hexdigest(b"".join(digests.values()))
 
 
-def _open_checked(cache: Cache, request: FeatureRequest, crew: Crew) -> np.ndarray | None:
+def _open_checked(cache: Cache, request: FeatureRequest, crew: Crew) -> np.memmap | None:
     expected = cache.manifest(request.key).get("features_xxh3")
     try:
         matrix = np.lib.format.open_memmap(cache.matrix_path(request.key), "r") if expected else None
@@ -90,7 +90,7 @@ def _open_checked(cache: Cache, request: FeatureRequest, crew: Crew) -> np.ndarr
     return matrix if matrix.flags.c_contiguous and _hash(matrix, crew) == expected else None
 
 
-def _build(cache: Cache, request: FeatureRequest, symbols: dict[str, np.ndarray], crew: Crew) -> np.ndarray:
+def _build(cache: Cache, request: FeatureRequest, symbols: dict[str, np.ndarray], crew: Crew) -> np.memmap:
     settings, path = request.settings, cache.matrix_path(request.key)
     cache.discard_features(request.key)
     try:
@@ -111,7 +111,7 @@ def _build(cache: Cache, request: FeatureRequest, symbols: dict[str, np.ndarray]
     return matrix
 
 
-def _allocate(path: Path, request: FeatureRequest) -> np.ndarray:
+def _allocate(path: Path, request: FeatureRequest) -> np.memmap:
     path.parent.mkdir(parents=True, exist_ok=True)
     matrix = np.lib.format.open_memmap(path, "w+", request.settings.storage, request.shape)
     if hasattr(os, "posix_fallocate"):  # else a full disk would end the process with a bus error

@@ -9,7 +9,7 @@ import numpy as np
 
 from switchback.experiment.optimizers.base import Optimizer
 from switchback.experiment.outcome import Outcome
-from switchback.experiment.settings import Protocol
+from switchback.settings import Protocol
 
 
 @dataclass

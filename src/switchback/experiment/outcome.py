@@ -26,6 +26,4 @@ def describe_error(error: BaseException) -> str:
     frames = traceback.extract_tb(error.__traceback__)
     libraries = (str(Path(__file__).parents[1]), sys.prefix, sys.base_prefix, "<")
     frame = ([frame for frame in frames if not frame.filename.startswith(libraries)] or frames or [None])[-1]
-    return f"{type(error).__name__}: {error}" + (
-        f" ({Path(frame.filename).name}:{frame.lineno})" if frame else ""
-    )
+    return f"{type(error).__name__}: {error}" + (f" ({Path(frame.filename).name}:{frame.lineno})" if frame else "")

@@ -15,7 +15,8 @@ from switchback.experiment.crew import Crew
 from switchback.experiment.kernels.elementary import LN2
 from switchback.experiment.kernels.product import BLOCK
 from switchback.experiment.kernels.softmax import LANES, collect, pack, sweep
-from switchback.experiment.settings import CLASSES, LOSS_BLOCKS
+from switchback.experiment.paging import Pager
+from switchback.settings import CLASSES, LOSS_BLOCKS
 
 SHARDS = 8
 CELLS_PER_TASK = 16  # more would push a tile's logits out of the level-2 cache
@@ -25,6 +26,7 @@ CELLS_PER_TASK = 16  # more would push a tile's logits out of the level-2 cache
 class Split:
     features: np.ndarray  # [rows, width], float16 or float32
     targets: np.ndarray  # [rows], uint8
+    pager: Pager | None = None
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> np.ndarray:
@@ -92,8 +94,7 @@ class Readouts:
 
         self._crew.each(run, self._tasks(LOSS_BLOCKS, slots))
         return [
-            (sum_in_order(blocks) / int(edges[-1]) / LN2, (blocks / np.diff(edges) / LN2).tolist())
-            for blocks in nats.T
+            (sum_in_order(blocks) / int(edges[-1]) / LN2, (blocks / np.diff(edges) / LN2).tolist()) for blocks in nats.T
         ]
 
     def _tasks(self, parts: int, slots: int) -> list[tuple[int, slice]]:
@@ -104,9 +105,7 @@ class Readouts:
             for group in range(groups)
         ]
 
-    def _sweep(
-        self, split: Split, rows: np.ndarray, group: slice, losses: np.ndarray, out: np.ndarray
-    ) -> None:
+    def _sweep(self, split: Split, rows: np.ndarray, group: slice, losses: np.ndarray, out: np.ndarray) -> None:
         if not hasattr(self._local, "scratch"):
             self._local.scratch = (
                 np.zeros(3 * BLOCK, np.int64),

@@ -10,7 +10,7 @@ from switchback.experiment import streams
 from switchback.experiment.crew import Crew
 from switchback.experiment.kernels.recurrence import LANES, advance
 from switchback.experiment.readout import aligned_zeros, as_kernel_input
-from switchback.experiment.settings import CLASSES, FeatureSet
+from switchback.settings import CLASSES, FeatureSet
 
 FIRST_WARM_UP = 256
 STRETCH_PER_WARM_UP = 16
@@ -27,9 +27,7 @@ class Reservoir:
     inputs: np.ndarray  # [symbol, units]
 
     def digest(self) -> str:
-        return hashlib.sha256(
-            self.columns.tobytes() + self.values.tobytes() + self.inputs.tobytes()
-        ).hexdigest()
+        return hashlib.sha256(self.columns.tobytes() + self.values.tobytes() + self.inputs.tobytes()).hexdigest()
 
 
 def dense(columns: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -65,9 +63,7 @@ def _draw_inputs(settings: FeatureSet, seed: int) -> np.ndarray:
     return weights
 
 
-def write_states(
-    reservoir: Reservoir, symbols: np.ndarray, washout: int, out: np.ndarray, crew: Crew
-) -> None:
+def write_states(reservoir: Reservoir, symbols: np.ndarray, washout: int, out: np.ndarray, crew: Crew) -> None:
     """Fill `out` [rows, width] with the states after symbols[washout:], starting from zero.
 
     Stretches of text run side by side, each from zero a warm-up before its start. That is right only if the

@@ -8,6 +8,7 @@ from pathlib import Path
 @cache
 def numerical_source_hash() -> str:
     digest = hashlib.sha256()
-    for path in sorted(Path(__file__).parent.rglob("*.py")):
+    folder = Path(__file__).parent
+    for path in [folder.with_name("settings.py"), *sorted(folder.rglob("*.py"))]:
         digest.update(path.read_text(encoding="utf-8").encode())
     return digest.hexdigest()

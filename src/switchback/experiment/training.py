@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -20,7 +21,7 @@ class _Request:
 
     fit: Fit
     step: Step
-    point: np.ndarray | None
+    point: Any = None
 
 
 class Trainer:
@@ -44,8 +45,9 @@ class Trainer:
 
     def step(self, fits: list[Fit], rows: np.ndarray) -> None:
         """One step of every fit on one batch. Those that ask for more gradients get further passes."""
-        steps = [fit.optimizer.requests(fit.progress.weights) for fit in fits]
-        waiting = [_Request(fit, step, next(step)) for fit, step in zip(fits, steps, strict=True)]
+        waiting = [_Request(fit, fit.optimizer.requests(fit.progress.weights)) for fit in fits]
+        for request in waiting:
+            self._resume(request, None)
         # A step that the budget cannot finish is dropped, so a budget is never exceeded.
         while waiting := [ask for ask in waiting if ask.point is not None and ask.fit.has_budget]:
             started = time.perf_counter()
@@ -54,29 +56,37 @@ class Trainer:
             with_loss = any(request.fit.optimizer.needs_loss for request in waiting)
             self._readouts.evaluate_batch(self._splits["train"], rows, len(waiting), with_loss=with_loss)
             share = (time.perf_counter() - started) / len(waiting)
-            for slot, request in enumerate(waiting):
-                started = time.perf_counter()
-                self._answer(slot, request)
-                request.fit.seconds += share + time.perf_counter() - started
+            for request in waiting:
+                request.fit.seconds += share
+            for task in enumerate(waiting):
+                self._answer(task)
 
-    def _answer(self, slot: int, request: _Request) -> None:
-        fit, request.point = request.fit, None
+    def _answer(self, task: tuple[int, _Request]) -> None:
+        slot, request = task
+        fit, started = request.fit, time.perf_counter()
         fit.progress.gradients += 1
         if fit.optimizer.needs_loss:
             fit.optimizer.loss = self._readouts.loss(slot)
+        with np.errstate(all="ignore"):  # overflow is a result, which the tripwire reports
+            self._resume(request, self._readouts.gradient(slot))
+        fit.seconds += time.perf_counter() - started
+
+    def _resume(self, request: _Request, gradient: Any) -> None:
+        request.point = None
         try:
-            point = request.step.send(self._readouts.gradient(slot))
-            request.point = np.asarray(point, np.float64).reshape(self._readouts.size)
+            request.point = np.asarray(request.step.send(gradient), np.float64).reshape(self._readouts.size)
         except StopIteration as finished:
-            fit.progress.weights = finished.value
+            request.fit.progress.weights = finished.value
         except (Exception, SystemExit) as error:  # a plug-in's fault must not cost the cells beside it
-            fit.error = error
+            request.fit.error = error
 
     def _run_epoch(self, cohort: list[Fit], epoch: int) -> None:
         protocol = cohort[0].protocol
-        with np.errstate(all="ignore"):  # overflow is a result, which the tripwire reports
-            for rows in streams.batches(self._seed, epoch, protocol.train_chars, protocol.batch_size):
-                self.step([fit for fit in cohort if not fit.error], rows)
+        batches = streams.batches(self._seed, epoch, protocol.train_chars, protocol.batch_size)
+        for index, rows in enumerate(batches):
+            if pager := self._splits["train"].pager:
+                pager.expect(batches[min(index + 1, len(batches) - 1)])
+            self.step([fit for fit in cohort if not fit.error], rows)
         sound = [fit for fit in cohort if not fit.error]
         started = time.perf_counter()
         scores = self._score([fit.progress.weights for fit in sound], "valid")

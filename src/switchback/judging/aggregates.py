@@ -48,9 +48,7 @@ def _all(members: list[Member]) -> Truth:
     return values.conjunction(truths)._replace(tally=values.tally(truths))
 
 
-def _numeric(
-    reduce: Callable[..., Value], *, needs_membership: bool = True
-) -> Callable[[list[Member]], Value]:
+def _numeric(reduce: Callable[..., Value], *, needs_membership: bool = True) -> Callable[[list[Member]], Value]:
     """Hand `reduce` a list of numbers for each argument, then a list of whether each member is certain."""
 
     def apply(members: list[Member]) -> Value:
@@ -123,9 +121,7 @@ def _best(members: list[Member]) -> Value:
     """The first argument of the member lowest in the second; the first such member if there is a tie."""
     scores = [score for member in members if isinstance(score := member.arguments[1], Number)]
     if len(scores) < len(members):
-        return values.impossible(
-            all(m.arguments[1] is not UNDEFINED for m in members), "a cell has no `by` value"
-        )
+        return values.impossible(all(m.arguments[1] is not UNDEFINED for m in members), "a cell has no `by` value")
     ranked = list(zip(members, scores, strict=True))
     bar = min(score.high for member, score in ranked if member.included.value)
     rivals = [(member, score) for member, score in ranked if score.low <= bar]
@@ -134,9 +130,7 @@ def _best(members: list[Member]) -> Value:
     numbers = [value for member, _ in rivals if isinstance(value := member.arguments[0], Number)]
     if len(numbers) < len(rivals):
         return UNDEFINED
-    return Number(
-        min(number.low for number in numbers), max(number.high for number in numbers), measured=True
-    )
+    return Number(min(number.low for number in numbers), max(number.high for number in numbers), measured=True)
 
 
 AGGREGATES = {

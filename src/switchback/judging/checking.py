@@ -93,19 +93,13 @@ class _Checker:
         if name in visible:
             return vocabulary.kinds[name]
         if self.per_cell:
-            return self.refuse(
-                f"'{name}' is not known until the fits have run; test it in `holds`, with where="
-            )
-        return self.refuse(
-            f"'{name}' differs from cell to cell; put it inside all(), count(), mean() or the()"
-        )
+            return self.refuse(f"'{name}' is not known until the fits have run; test it in `holds`, with where=")
+        return self.refuse(f"'{name}' differs from cell to cell; put it inside all(), count(), mean() or the()")
 
     def linked(self, link: str, name: str, visible: set[str]) -> str:
         links = self.vocabulary.links
         if link not in links:
-            return self.refuse(
-                f"'{link}' is neither the anchor nor one of `references`{suggest(link, links)}"
-            )
+            return self.refuse(f"'{link}' is neither the anchor nor one of `references`{suggest(link, links)}")
         if name not in links[link].kinds:
             return self.refuse(f"'{link}' has no column '{name}'{suggest(name, links[link].kinds)}")
         if visible != set(self.vocabulary.kinds):
@@ -157,10 +151,7 @@ class _Checker:
             self.expect(options["by"], "number", inner)
         elif name == "best":
             self.refuse("best() needs by=, the column whose lowest value chooses the cell")
-        kinds = [
-            self.expect(argument, kind, inner)
-            for argument, kind in zip(node.args, aggregate.takes, strict=False)
-        ]
+        kinds = [self.expect(argument, kind, inner) for argument, kind in zip(node.args, aggregate.takes, strict=False)]
         return kinds[0] if aggregate.gives == "same" else aggregate.gives
 
     def group_columns(self, node: ast.expr) -> set[str]:

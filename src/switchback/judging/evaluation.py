@@ -74,9 +74,7 @@ class Scope:
     def _unary(self, node: ast.UnaryOp, row: Row) -> Value:
         if isinstance(node.op, ast.Not):
             return values.negation(as_truth(self._value(node.operand, row)))
-        return self._on_numbers(
-            values.negative if isinstance(node.op, ast.USub) else lambda x: x, [node.operand], row
-        )
+        return self._on_numbers(values.negative if isinstance(node.op, ast.USub) else lambda x: x, [node.operand], row)
 
     def _logic(self, node: ast.BoolOp, row: Row) -> Value:
         is_and, truths = isinstance(node.op, ast.And), []
@@ -90,9 +88,7 @@ class Scope:
     def _comparison(self, node: ast.Compare, row: Row) -> Value:
         if isinstance(node.ops[0], ast.In | ast.NotIn):
             left, options = self._value(node.left, row), grouping_columns(node.comparators[0])
-            found = values.disjunction(
-                [values.compare(left, "==", self._value(option, row)) for option in options]
-            )
+            found = values.disjunction([values.compare(left, "==", self._value(option, row)) for option in options])
             return found if isinstance(node.ops[0], ast.In) else values.negation(found)
         operands = [self._value(operand, row) for operand in (node.left, *node.comparators)]
         links = [
@@ -111,9 +107,7 @@ class Scope:
     def _call(self, node: Any, row: Row) -> Value:
         if node.func.id in values.FUNCTIONS:
             return self._on_numbers(values.FUNCTIONS[node.func.id], node.args, row)
-        if (
-            node not in self._aggregated
-        ):  # it does not depend on the row, and may stand inside another aggregate
+        if node not in self._aggregated:  # it does not depend on the row, and may stand inside another aggregate
             self._aggregated[node] = UNDEFINED
             self._aggregated[node] = self._aggregate(node)
         return self._aggregated[node]
@@ -146,9 +140,7 @@ class Scope:
         groups: dict[tuple[Value, ...], list[Row]] = {}
         for row in rows:
             groups.setdefault(tuple(self._value(column, row) for column in columns), []).append(row)
-        return [
-            Scope(group, self.faults)._member(values.TRUE, group[0], arguments) for group in groups.values()
-        ]
+        return [Scope(group, self.faults)._member(values.TRUE, group[0], arguments) for group in groups.values()]
 
 
 _HANDLERS: dict[type, Callable[[Scope, Any, Row], Value]] = {

@@ -55,9 +55,7 @@ def parse(text: str) -> ast.expr:
         raise ExpressionError(f"cannot read `{text}`: {_hint(text) or cause}") from None
     _screen(tree, text, 0)
     if isinstance(tree, ast.Tuple):
-        raise ExpressionError(
-            f"cannot read `{text}`: {_hint(text) or 'join conditions with and, not a comma'}"
-        )
+        raise ExpressionError(f"cannot read `{text}`: {_hint(text) or 'join conditions with and, not a comma'}")
     return tree
 
 
@@ -82,11 +80,7 @@ def _screen(node: ast.AST, text: str, depth: int) -> None:
         if not isinstance(node.value, int | float) or abs(node.value) > 1e300 or math.isnan(node.value):
             raise ExpressionError(f"`{ast.unparse(node)[:40]}` is not a number in range or a text")
         node.value = whole_if_possible(float(node.value))
-    if isinstance(node, ast.Tuple | ast.List) and re.search(
-        r"\b0,\d", ast.get_source_segment(text, node) or ""
-    ):
-        raise ExpressionError(
-            f"cannot read `{text}`: write a decimal point, or a space after a separating comma"
-        )
+    if isinstance(node, ast.Tuple | ast.List) and re.search(r"\b0,\d", ast.get_source_segment(text, node) or ""):
+        raise ExpressionError(f"cannot read `{text}`: write a decimal point, or a space after a separating comma")
     for child in ast.iter_child_nodes(node):
         _screen(child, text, depth + 1)

@@ -33,10 +33,7 @@ def design_row(settings: Settings, *stages: Mapping[str, str]) -> Row:
     row: Row = {name: values.from_plain(value) for name, value in settings.items()}
     for stage in stages:
         scope = Scope([])
-        row |= {
-            name: values.from_plain(values.to_plain(scope.evaluate(text, row)))
-            for name, text in stage.items()
-        }
+        row |= {name: values.from_plain(values.to_plain(scope.evaluate(text, row))) for name, text in stage.items()}
         if scope.faults:
             raise values.NoValueError(scope.faults[0])
     return row
@@ -74,9 +71,7 @@ def build(
         }
         # A crash says nothing of the method, so even the status of a failed fit is unknown to claims.
         outcomes["status"] = UNDEFINED if measurement.status == "failed" else measurement.status
-        table[fit] = (
-            designs[fit.cell] | outcomes | {"seed": values.from_plain(fit.seed), "features": fit.features}
-        )
+        table[fit] = designs[fit.cell] | outcomes | {"seed": values.from_plain(fit.seed), "features": fit.features}
     _link_anchors(lock, table)
     for alias, (other_lock, other_table) in (references or {}).items():
         _link_reference(lock, table, alias, other_lock, other_table)
@@ -96,9 +91,7 @@ def _link_anchors(lock: Lock, table: Table) -> None:
 def _link_reference(lock: Lock, table: Table, alias: str, other: Lock, other_table: Table) -> None:
     """A fit's counterpart has its settings and feature set, on the other study's only seed or else the same one."""
     by_settings = {settings_key(cell.settings): name for name, cell in other.cells.items()}
-    counterparts = {
-        name: by_settings.get(settings_key(cell.settings), "") for name, cell in lock.cells.items()
-    }
+    counterparts = {name: by_settings.get(settings_key(cell.settings), "") for name, cell in lock.cells.items()}
     for fit, row in table.items():
         seed = other.seeds[0] if len(other.seeds) == 1 else fit.seed
         row[f"@{alias}"] = other_table.get(FitId(seed, fit.features, counterparts[fit.cell]))
@@ -116,9 +109,7 @@ def vocabulary_of(rows: list[Row], names: list[str]) -> Vocabulary:
 
 def vocabulary(lock: Lock, table: Table) -> Vocabulary:
     """The names that this study's claims may use, apart from its references."""
-    words = vocabulary_of(
-        list(table.values()), [*lock.id_columns, *lock.columns.settings, *lock.columns.derived]
-    )
+    words = vocabulary_of(list(table.values()), [*lock.id_columns, *lock.columns.settings, *lock.columns.derived])
     outcomes = dict.fromkeys([*lock.columns.outcomes, *differences(lock)], "number") | {"status": "text"}
     words.kinds |= outcomes
     words.outcomes = set(outcomes)

@@ -91,9 +91,7 @@ def negation(truth: Truth) -> Truth:
 
 def conjunction(truths: list[Truth]) -> Truth:
     values = {truth.value for truth in truths}
-    return Truth(
-        False if False in values else None if None in values else True, min(t.margin for t in truths)
-    )
+    return Truth(False if False in values else None if None in values else True, min(t.margin for t in truths))
 
 
 def disjunction(truths: list[Truth]) -> Truth:

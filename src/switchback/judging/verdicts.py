@@ -3,7 +3,7 @@
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from switchback.judging import values
+from switchback.judging import checking, values
 from switchback.judging.evaluation import Row, Scope
 from switchback.judging.table import Table
 from switchback.judging.values import UNSURE, Truth, as_truth
@@ -39,9 +39,7 @@ def judge(lock: Lock, table: Table) -> dict[str, Any]:
             "deviating": name in deviating,
         }
         if len(findings) > 1:
-            claims[name]["per_seed"] = {
-                str(seed): _summary(claim, finding) for seed, finding in findings.items()
-            }
+            claims[name]["per_seed"] = {str(seed): _summary(claim, finding) for seed, finding in findings.items()}
     return {
         "study": lock.study,
         "digest": lock.digest,
@@ -54,6 +52,11 @@ def judge(lock: Lock, table: Table) -> dict[str, Any]:
 
 def promotion(rule: str, truths: dict[str, Truth]) -> bool | None:
     return as_truth(Scope([]).evaluate(rule, truths)).value
+
+
+def promoting_claims(lock: Lock) -> set[str]:
+    vocabulary = checking.Vocabulary(dict.fromkeys(lock.claims, "truth"))
+    return checking.check(lock.promote, vocabulary, "truth", per_cell=True) if lock.promote else set()
 
 
 def seed_groups(claim: Claim, chosen: list[FitId]) -> dict[int | None, list[FitId]]:

@@ -28,9 +28,7 @@ def record_study(store: Store, *, with_failures: bool) -> None:
     failed = [fit for fit, outcome in outcomes.items() if outcome.status == "failed"]
     if failed and not with_failures:
         # A record is final, and an exception may be passing (a missing package, no memory).
-        causes = [
-            f"  {fit} ({lock.label(fit.cell)}): {outcomes[fit].provenance['error']}" for fit in failed[:10]
-        ]
+        causes = [f"  {fit} ({lock.label(fit.cell)}): {outcomes[fit].provenance['error']}" for fit in failed[:10]]
         raise SwitchbackError(
             "\n".join([f"{lock.study}: {len(failed)} of {len(outcomes)} fits raised an exception:", *causes])
             + "\nThe other fits are kept. Run again to retry these, amend the study to fix its code, or pass "

@@ -2,11 +2,9 @@
 
 from switchback.experiment import corpus as corpora
 from switchback.experiment.download import download_text8
-from switchback.experiment.settings import Corpus
+from switchback.settings import Corpus
 from switchback.workspace import Workspace
 
 
 def corpus_text(workspace: Workspace, corpus: Corpus) -> bytes:
-    return corpora.obtain(
-        corpus, workspace.root, workspace.corpus_file, workspace.cache_folder, download_text8
-    )
+    return corpora.obtain(corpus, workspace.root, workspace.corpus_file, workspace.cache_folder, download_text8)

@@ -7,12 +7,13 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from switchback.errors import InputError, SwitchbackError, explain
-from switchback.files import json_text, write_atomically
+from switchback.files import json_text, locked, write_atomically
 from switchback.pipeline import collection, plan
 from switchback.pipeline.progress import Reporter
 from switchback.pipeline.store import Store
 from switchback.records import ledger
 from switchback.registration import freezing
+from switchback.reporting.index import write_index
 from switchback.workspace import Workspace
 
 
@@ -20,6 +21,8 @@ def fit(job: plan.Job, threads: int, reporter: Reporter) -> None:
     store = job.store
     os.environ.setdefault("NUMBA_CACHE_DIR", str(store.cache.folder.absolute() / "compiled"))
     with ExitStack() as held:
+        held.enter_context(locked(ledger.running_lock(store.workspace, store.lock.study), shared=True))
+        held.enter_context(store.cache.lock("jobs", shared=True))
         reporter.update("waiting for another run of the same fits", job.most_epochs(job.fits))
         for key in sorted(map(store.fit_key, job.fits)):
             held.enter_context(store.cache.lock(f"fit-{key}"))
@@ -28,11 +31,11 @@ def fit(job: plan.Job, threads: int, reporter: Reporter) -> None:
             if store.lock.readout:
                 from switchback.pipeline.readout_job import fit_readouts
 
-                fit_readouts(store, missing, threads, reporter.update)
+                fit_readouts(store, missing, threads, reporter)
             else:
                 from switchback.pipeline.function_job import call_function
 
-                call_function(store, missing, reporter.update)
+                call_function(store, missing, reporter)
     reporter.update("", 0)
 
 
@@ -63,6 +66,7 @@ def _perform(arguments: argparse.Namespace) -> None:
         fit(job, arguments.threads, Reporter(arguments.marker))
     elif arguments.action == "record":
         collection.record_study(store, with_failures=arguments.record_failures)
+        write_index(workspace)
     else:
         print(collection.compare_with_record(store))
     arguments.marker.touch()

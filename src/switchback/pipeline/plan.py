@@ -1,6 +1,7 @@
 """What is left to do for a study, cut into jobs, and what each job needs."""
 
 import math
+import os
 from dataclasses import dataclass
 
 from switchback.errors import InputError
@@ -57,21 +58,18 @@ class Job:
         return 2 * 27 * self.store.feature_set(self.features).width * rows / FLOPS_PER_CORE
 
     def most_epochs(self, fits: list[FitId]) -> int:
-        return (
-            sum(self.store.protocol(fit.cell).max_epochs for fit in fits)
-            if self.store.lock.readout
-            else len(fits)
-        )
+        return sum(self.store.protocol(fit.cell).most_epochs for fit in fits) if self.store.lock.readout else len(fits)
 
     @property
     def most_core_seconds(self) -> float:
-        return (
-            self.most_epochs(self.fits) * self.epoch_core_seconds
-            + self.feature_bytes / 2 / FEATURE_VALUES_PER_CORE
-        )
+        return self.most_epochs(self.fits) * self.epoch_core_seconds + self.feature_bytes / 2 / FEATURE_VALUES_PER_CORE
 
     def missing(self) -> list[FitId]:
         return [fit for fit in self.fits if not self.store.is_finished(fit)]
+
+
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def jobs_of(store: Store) -> list[Job]:
@@ -107,11 +105,7 @@ def unrecorded(workspace: Workspace, study: str) -> list[Lock]:
 
 
 def unrecorded_references(workspace: Workspace, lock: Lock) -> list[str]:
-    waiting = [
-        other
-        for other in versions.referenced(workspace, lock).values()
-        if not record.exists(workspace, other)
-    ]
+    waiting = [other for other in versions.referenced(workspace, lock).values() if not record.exists(workspace, other)]
     for other in waiting:
         if versions.latest(workspace, other.study).digest != other.digest:
             raise InputError(

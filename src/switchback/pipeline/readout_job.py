@@ -1,7 +1,6 @@
 """A job that fits readout cells of one seed and feature set, from their checkpoints if they have any."""
 
 import hashlib
-from collections.abc import Callable
 
 import numpy as np
 
@@ -10,15 +9,15 @@ from switchback.experiment.crew import Crew
 from switchback.experiment.features import FeatureRequest, open_features
 from switchback.experiment.fit import Fit, Progress
 from switchback.experiment.outcome import Outcome
-from switchback.experiment.settings import CLASSES
 from switchback.experiment.training import Trainer
 from switchback.lock import FitId
 from switchback.pipeline.corpus_text import corpus_text
+from switchback.pipeline.progress import Reporter
 from switchback.pipeline.store import Store
+from switchback.settings import CLASSES
 
 
-def fit_readouts(store: Store, wanted: list[FitId], threads: int, report: Callable[[str, int], None]) -> None:
-    """`report` gets the job's state in words, and the most epochs that its fits can still take."""
+def fit_readouts(store: Store, wanted: list[FitId], threads: int, reporter: Reporter) -> None:
     seed, name, _ = wanted[0]
     readout, crew = store.readout, Crew(threads)
     request = FeatureRequest(
@@ -27,9 +26,7 @@ def fit_readouts(store: Store, wanted: list[FitId], threads: int, report: Callab
     running: dict[Fit, FitId] = {}
     for fit_id in wanted:
         optimizer = readout.optimizers[str(store.lock.cells[fit_id.cell].settings["optimizer"])]
-        plugins.load(
-            store.workspace.root, optimizer.file, optimizer.class_name
-        )  # a faulty file stops the job
+        plugins.load(store.workspace.root, optimizer.file, optimizer.class_name)  # a faulty file stops the job
         try:
             running[_resume(store, fit_id)] = fit_id
         except (Exception, SystemExit) as error:
@@ -37,8 +34,8 @@ def fit_readouts(store: Store, wanted: list[FitId], threads: int, report: Callab
     if not running:
         return
 
-    def announce(state: str) -> None:
-        report(state, sum(fit.protocol.max_epochs - fit.epochs for fit in running))
+    def announce(state: str, advance: int = 0) -> None:
+        reporter.update(state, sum(fit.protocol.most_epochs - fit.epochs for fit in running), advance)
 
     text = corpus_text(store.workspace, readout.corpus)
     with open_features(store.cache, request, text, crew, announce) as (splits, hashes):
@@ -52,7 +49,7 @@ def fit_readouts(store: Store, wanted: list[FitId], threads: int, report: Callab
                 store.finish(running.pop(fit), outcome)
             else:
                 _checkpoint(store, fit)
-            announce(f"epoch {fit.epochs}, {len(running)} of {len(wanted)} fits running")
+            announce(f"epoch {fit.epochs}, {len(running)} of {len(wanted)} fits", advance=1)
 
 
 def _resume(store: Store, fit_id: FitId) -> Fit:

@@ -5,7 +5,9 @@ written by the jobs and are unknown to Snakemake, which therefore can never dele
 """
 
 import math
+import os
 import shlex
+import shutil
 import sys
 import uuid
 from collections.abc import Callable
@@ -24,6 +26,7 @@ RUNS = ".switchback/runs"
 FITTED = RUNS + "/{run}/{study}/{mode}/{job}.fitted"
 RECORDED = RUNS + "/{run}/{study}/record.done"
 COMPARED = RUNS + "/{run}/{study}/reproduce.done"
+RECORD_FAILURES = "SWITCHBACK_RECORD_FAILURES"
 SLOW_NODE_ALLOWANCE = 3  # run time is declared for a node this many times slower than our estimate
 
 
@@ -54,14 +57,15 @@ class Rules:
         self.workspace, self.run = Workspace(Path(), overrides), new_run()
         settings = self.workspace.config
         listed = config.get("studies", settings.studies)
-        self._listed = [
-            str(name) for name in (listed if isinstance(listed, list) else str(listed).split(","))
-        ]
+        self._listed = [str(name) for name in (listed if isinstance(listed, list) else str(listed).split(","))]
         self._jobs = cache(self._load_jobs)
         self.command = shlex.join([sys.executable, "-P", "-m", "switchback.pipeline.jobs"])
         self.options = [f"--cache={settings.cache}", f"--cells-per-job={settings.cells_per_job}"]
         self.options += [f"--corpus={settings.corpus}"] if settings.corpus else []
-        self.options += ["--record-failures"] if config.get("record_failures") else []
+        self.options += ["--record-failures"] if os.environ.get(RECORD_FAILURES) else []
+
+    def clean_up(self) -> None:
+        shutil.rmtree(Path(RUNS) / self.run, ignore_errors=True)
 
     def studies(self) -> list[str]:
         return [self.workspace.find(name) for name in self._listed]
@@ -88,10 +92,7 @@ class Rules:
         lock = freezing.unchanged_lock(self.workspace, wildcards.study)
         if record.exists(self.workspace, lock):
             return []
-        read = [
-            RECORDED.format(run=wildcards.run, study=s)
-            for s in plan.unrecorded_references(self.workspace, lock)
-        ]
+        read = [RECORDED.format(run=wildcards.run, study=s) for s in plan.unrecorded_references(self.workspace, lock)]
         return read + self._unfinished(wildcards, "record")
 
     @_plainly

@@ -7,11 +7,11 @@ from typing import Any
 
 from switchback.experiment.cache import Cache
 from switchback.experiment.outcome import Outcome
-from switchback.experiment.settings import SPLITS, STOPPING, FeatureSet, Protocol
 from switchback.experiment.source import numerical_source_hash
 from switchback.files import digest_of
 from switchback.lock import FitId, FunctionExperiment, Lock, ReadoutExperiment
 from switchback.records.provenance import environment
+from switchback.settings import SPLITS, STOPPING, FeatureSet, Protocol
 from switchback.workspace import Workspace
 
 
@@ -43,9 +43,7 @@ class Store:
 
     def protocol(self, cell: str) -> Protocol:
         settings = self.lock.cells[cell].settings
-        return self.readout.protocol.model_copy(
-            update={name: settings[name] for name in STOPPING if name in settings}
-        )
+        return self.readout.protocol.model_copy(update={name: settings[name] for name in STOPPING if name in settings})
 
     def features_key(self, seed: int, name: str) -> str:
         corpus, protocol = self.readout.corpus, self.readout.protocol

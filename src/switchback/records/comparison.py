@@ -58,9 +58,7 @@ def _causes(old: dict, new: dict) -> list[str]:
         for key, cause in _CAUSES.items()
         if any(fit.get(key) != old["fits"].get(name, {}).get(key) for name, fit in new["fits"].items())
     ]
-    before, now = (
-        {**e, **e["packages"], "packages": ""} for e in (old["environments"][0], new["environments"][0])
-    )
+    before, now = ({**e, **e["packages"], "packages": ""} for e in (old["environments"][0], new["environments"][0]))
     return stages[:1] + [
         f"{key} was {before.get(key)}, is now {now[key]}" for key in now if before.get(key) != now[key]
     ]

@@ -7,7 +7,6 @@ from decimal import Decimal
 from typing import Any
 
 from switchback.experiment.outcome import Outcome
-from switchback.experiment.settings import LOSS_BLOCKS
 from switchback.files import json_text
 from switchback.judging import verdicts
 from switchback.judging.table import Measurement, Table, differences
@@ -15,6 +14,7 @@ from switchback.judging.values import Number, to_plain
 from switchback.lock import FORMAT, FitId, Lock
 from switchback.records import provenance, record
 from switchback.schema_types import whole_if_possible
+from switchback.settings import LOSS_BLOCKS
 from switchback.workspace import Workspace
 
 Outcomes = dict[FitId, Outcome]
@@ -25,11 +25,7 @@ def compose(workspace: Workspace, lock: Lock, outcomes: Outcomes) -> dict[str, s
     measurements = {
         fit: Measurement(
             outcome.status,
-            {
-                name: Decimal(repr(outcome.values[name]))
-                for name in lock.columns.outcomes
-                if name in outcome.values
-            },
+            {name: Decimal(repr(outcome.values[name])) for name in lock.columns.outcomes if name in outcome.values},
         )
         for fit, outcome in outcomes.items()
     }
@@ -45,9 +41,7 @@ def compose(workspace: Workspace, lock: Lock, outcomes: Outcomes) -> dict[str, s
         "study": lock.study,
         "digest": lock.digest,
         "files": {name: record.text_digest(content) for name, content in files.items()},
-        **provenance.describe(
-            workspace.root, {str(fit): outcome.provenance for fit, outcome in outcomes.items()}
-        ),
+        **provenance.describe(workspace.root, {str(fit): outcome.provenance for fit, outcome in outcomes.items()}),
     }
     return files | {record.PROVENANCE: json_text(origin)}
 
@@ -63,14 +57,10 @@ def _cells(lock: Lock, outcomes: Outcomes, table: Table) -> str:
         row = table[fit]
         design = {name: to_plain(row.get(name)) for name in (*columns.settings, *columns.derived)}
         deltas = {
-            name: row[name].low
-            for name in differences(lock)
-            if isinstance(row[name], Number) and row[name].known
+            name: row[name].low for name in differences(lock) if isinstance(row[name], Number) and row[name].known
         }
         anchor = lock.cells[fit.cell].anchor
-        rows.append(
-            outcome.values | fit._asdict() | design | deltas | {"status": outcome.status, "anchor": anchor}
-        )
+        rows.append(outcome.values | fit._asdict() | design | deltas | {"status": outcome.status, "anchor": anchor})
     return _csv(header, rows)
 
 

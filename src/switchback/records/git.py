@@ -9,9 +9,7 @@ def git(root: Path, *arguments: str) -> str | None:
     # Somebody else's repository config must not get to run a program.
     command = ["git", "-c", "core.fsmonitor=false", "-c", "log.showSignature=false", *arguments]
     try:
-        done = subprocess.run(
-            command, cwd=root, capture_output=True, encoding="utf-8", errors="replace", check=False
-        )
+        done = subprocess.run(command, cwd=root, capture_output=True, encoding="utf-8", errors="replace", check=False)
     except FileNotFoundError:
         return None
     return done.stdout.strip() if done.returncode == 0 else None

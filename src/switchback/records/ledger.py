@@ -3,11 +3,11 @@
 import csv
 from pathlib import Path
 
-from switchback.experiment.settings import STOPPING
 from switchback.files import digest_of, locked, read_text, write_atomically
 from switchback.lock import FitId, FunctionExperiment, Lock
 from switchback.records import record
 from switchback.registration import versions
+from switchback.settings import STOPPING
 from switchback.workspace import Workspace
 
 _HEADER = "fit,study,lock"
@@ -31,15 +31,10 @@ def identities(lock: Lock) -> dict[FitId, str]:
             for features in experiment.features
         }
     cells = {
-        name: digest_of(
-            {key: value for key, value in cell.settings.items() if not (lock.readout and key in STOPPING)}
-        )
+        name: digest_of({key: value for key, value in cell.settings.items() if not (lock.readout and key in STOPPING)})
         for name, cell in lock.cells.items()
     }
-    return {
-        fit: record.text_digest(f"{setups[fit.features]} {cells[fit.cell]} {fit.seed}")[:20]
-        for fit in lock.fits
-    }
+    return {fit: record.text_digest(f"{setups[fit.features]} {cells[fit.cell]} {fit.seed}")[:20] for fit in lock.fits}
 
 
 def _path(workspace: Workspace) -> Path:
@@ -55,7 +50,7 @@ def entries(workspace: Workspace) -> list[list[str]]:
 
 def enter(workspace: Workspace, lock: Lock, fits: list[FitId]) -> None:
     identity = identities(lock)
-    with locked(workspace.root / ".switchback" / "ledger.lock"):
+    with locked(workspace.scratch / "ledger.lock"):
         before = {",".join(row) for row in entries(workspace)}
         after = before | {f"{identity[fit]},{lock.study},{lock.digest[:12]}" for fit in fits}
         if after != before:
@@ -71,3 +66,18 @@ def already_run(workspace: Workspace, lock: Lock) -> list[FitId]:
             if record.exists(workspace, other):
                 known.update(identities(other).values())
     return [fit for fit, identity in identities(lock).items() if identity in known]
+
+
+def running_lock(workspace: Workspace, study: str) -> Path:
+    """Every job of a study holds this, shared, for as long as it lives."""
+    return workspace.scratch / "running" / study
+
+
+def is_running(workspace: Workspace, study: str) -> bool:
+    if not running_lock(workspace, study).exists():
+        return False
+    try:
+        with locked(running_lock(workspace, study), wait=False):
+            return False
+    except BlockingIOError:
+        return True

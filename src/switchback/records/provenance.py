@@ -45,7 +45,5 @@ def describe(root: Path, fits: dict[str, dict[str, Any]]) -> dict[str, Any]:
         "uncommitted_changes": None if changed is None else bool(changed),
         "seconds": round(sum(fit.get("seconds", 0.0) for fit in fits.values()), 1),
         "environments": environments,
-        "fits": {
-            name: fit | {"environment": environments.index(fit["environment"])} for name, fit in fits.items()
-        },
+        "fits": {name: fit | {"environment": environments.index(fit["environment"])} for name, fit in fits.items()},
     }

@@ -41,9 +41,7 @@ def write(workspace: Workspace, lock: Lock, files: dict[str, str]) -> None:
         if exists(workspace, lock):
             return  # another run of the same lock got there first
         if folder.exists() and any(folder.iterdir()):
-            raise SwitchbackError(
-                f"{folder} holds files but no record; move them away and run again"
-            ) from None
+            raise SwitchbackError(f"{folder} holds files but no record; move them away and run again") from None
         raise
     finally:
         shutil.rmtree(scratch)
@@ -67,14 +65,10 @@ def read_files(workspace: Workspace, lock: Lock) -> dict[str, str]:
     except (ValueError, KeyError, TypeError):
         raise SwitchbackError(f"{folder / PROVENANCE}: damaged; restore it from version control") from None
     if digest != lock.digest:
-        raise SwitchbackError(
-            f"{folder}: recorded for lock {str(digest)[:12]}, but the lock is now {lock.digest[:12]}"
-        )
+        raise SwitchbackError(f"{folder}: recorded for lock {str(digest)[:12]}, but the lock is now {lock.digest[:12]}")
     for name, expected in zip(FILES, hashes, strict=False):
         if text_digest(files[name]) != expected:
-            raise SwitchbackError(
-                f"{folder / name}: altered since it was recorded; restore it from version control"
-            )
+            raise SwitchbackError(f"{folder / name}: altered since it was recorded; restore it from version control")
     return files
 
 
@@ -86,17 +80,11 @@ def measurements_in(lock: Lock, cells_text: str) -> Measurements:
         for row in rows:
             fit = FitId(int(row["seed"]), row.get("features", ""), row["cell"])
             numbers = {name: Decimal(row[name]) for name in lock.columns.outcomes if row[name]}
-            if (
-                fit in found
-                or row["status"] not in table.STATUSES
-                or not all(n.is_finite() for n in numbers.values())
-            ):
+            if fit in found or row["status"] not in table.STATUSES or not all(n.is_finite() for n in numbers.values()):
                 raise ValueError
             found[fit] = Measurement(row["status"], numbers)
     except (ValueError, KeyError, TypeError, ArithmeticError):
-        raise SwitchbackError(
-            f"{lock.study}: line {rows.line_num} of {CELLS} is damaged or repeated"
-        ) from None
+        raise SwitchbackError(f"{lock.study}: line {rows.line_num} of {CELLS} is damaged or repeated") from None
     return found
 
 
@@ -104,9 +92,7 @@ def table_from(workspace: Workspace, lock: Lock, measurements: Measurements) -> 
     """Join measurements with the records that the lock's claims read. One without a record is all unknown."""
     references = {}
     for alias, other in versions.referenced(workspace, lock).items():
-        recorded = (
-            measurements_in(other, read_files(workspace, other)[CELLS]) if exists(workspace, other) else None
-        )
+        recorded = measurements_in(other, read_files(workspace, other)[CELLS]) if exists(workspace, other) else None
         references[alias] = other, table.build(other, recorded)
     return table.build(lock, measurements, references)
 

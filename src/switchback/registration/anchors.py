@@ -12,9 +12,7 @@ from switchback.lock import Cell, Settings, describe, settings_key
 from switchback.registration.grid import CellError, Design
 
 
-def as_expressions(
-    rule: dict[str, Any], rows: list[Row], design: Design, document: Document
-) -> dict[str, str]:
+def as_expressions(rule: dict[str, Any], rows: list[Row], design: Design, document: Document) -> dict[str, str]:
     """The anchor rule with every value an expression. For a text setting, a word that is no column is a text."""
     vocabulary = vocabulary_of(rows, sorted({name for row in rows for name in row}))
     kinds = dict(vocabulary.kinds)
@@ -27,9 +25,7 @@ def as_expressions(
             document.report(("anchor", name), f"no cell has this setting{suggest(name, kinds)}")
             continue
         takes_text = kinds[name] == "text" or bool(vocabulary.texts.get(name))
-        is_expression = isinstance(value, str) and (
-            not takes_text or value in vocabulary.kinds or "'" in value
-        )
+        is_expression = isinstance(value, str) and (not takes_text or value in vocabulary.kinds or "'" in value)
         try:
             expressions[name] = syntax.canonical(value if is_expression else repr(value))
             checking.check(expressions[name], vocabulary, "any", per_cell=True)
@@ -49,9 +45,7 @@ class Pairing:
         self._by_settings = {settings_key(settings): name for name, settings in self._settings.items()}
         self._by_rule: dict[Any, list[str]] = {}
         for name, row in self._rows.items():
-            self._by_rule.setdefault(settings_key({key: to_plain(row.get(key)) for key in rule}), []).append(
-                name
-            )
+            self._by_rule.setdefault(settings_key({key: to_plain(row.get(key)) for key in rule}), []).append(name)
         self.reasons: dict[str, str] = {}  # why a cell has no anchor
 
     def cells(self) -> dict[str, Cell]:
@@ -69,9 +63,7 @@ class Pairing:
     def _anchor_of(self, name: str) -> str:
         if not self._rule:
             raise CellError(None, "the study registers no `anchor`")
-        wanted = {
-            key: to_plain(Scope([]).evaluate(text, self._rows[name])) for key, text in self._rule.items()
-        }
+        wanted = {key: to_plain(Scope([]).evaluate(text, self._rows[name])) for key, text in self._rule.items()}
         for key in (key for key, value in wanted.items() if value is None):
             raise CellError(None, f"`{self._rule[key]}` has no value for it")
         anchor = self._resolve(self._settings[name], wanted)
@@ -108,10 +100,6 @@ class Pairing:
 
     def _single(self, matches: list[str], wanted: Settings) -> str:
         if len(matches) != 1:
-            found = (
-                f"{len(matches)} listed cells ({', '.join(matches[:5])}) match"
-                if matches
-                else "no listed cell has"
-            )
+            found = f"{len(matches)} listed cells ({', '.join(matches[:5])}) match" if matches else "no listed cell has"
             raise CellError(None, f"{found} {describe(wanted)}")
         return matches[0]

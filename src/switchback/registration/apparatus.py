@@ -8,12 +8,12 @@ from pydantic import BaseModel
 from switchback.document import Document, Location
 from switchback.errors import InputError, suggest
 from switchback.experiment import corpus as corpora
-from switchback.experiment.settings import SPLITS, Corpus, FeatureSet, Protocol
 from switchback.files import file_digest
 from switchback.lock import Declaration, FunctionExperiment, ReadoutExperiment
 from switchback.registration import declarations
 from switchback.registration.pins import pin_source, syntax_tree
 from switchback.registration.presets import load_presets
+from switchback.settings import SPLITS, Corpus, FeatureSet, Protocol
 from switchback.validation import validate
 from switchback.workspace import Workspace
 
@@ -52,9 +52,7 @@ def resolve_readout(workspace: Workspace, keys: dict[str, Any], document: Docume
     for index, feature_choice in enumerate(keys.get("features") or []):
         if resolved := resolve(FeatureSet, "features", feature_choice, ("features", index)):
             if resolved.name in features:
-                document.report(
-                    ("features", index), f"two feature sets are named '{resolved.name}'; give `name`"
-                )
+                document.report(("features", index), f"two feature sets are named '{resolved.name}'; give `name`")
             features[resolved.name] = resolved
     optimizers = _optimizers(workspace, keys.get("optimizers", {}), document)
     return ReadoutExperiment.model_construct(
@@ -101,9 +99,7 @@ def resolve_function(workspace: Workspace, keys: dict[str, Any], document: Docum
     choice = keys["experiment"]
     file, _, name = choice["function"].partition(":")
     try:
-        functions = [
-            node.name for node in syntax_tree(workspace.root / file).body if isinstance(node, ast.FunctionDef)
-        ]
+        functions = [node.name for node in syntax_tree(workspace.root / file).body if isinstance(node, ast.FunctionDef)]
         if name not in functions:
             cause = f"{file} has no function '{name}'" if name else f"write {file}:FUNCTION"
             raise InputError(cause + suggest(name, functions))

@@ -68,22 +68,15 @@ class ClaimChecker:
         chosen = [
             fit
             for fit, row in self.table.items()
-            if (takes_added or cells[fit.cell].listed)
-            and as_truth(scope.evaluate(claim.cells or "true", row)).value
+            if (takes_added or cells[fit.cell].listed) and as_truth(scope.evaluate(claim.cells or "true", row)).value
         ]
         for fault in scope.faults[:1]:
             self.document.report(at, fault)
         if not chosen:
-            self.document.report(
-                at, f"`{claim.cells}` selects no cell" + (" that has a Δ" if needs_anchor else "")
-            )
-        unpaired = list(
-            dict.fromkeys(fit.cell for fit in chosen if needs_anchor and not cells[fit.cell].anchor)
-        )
+            self.document.report(at, f"`{claim.cells}` selects no cell" + (" that has a Δ" if needs_anchor else ""))
+        unpaired = list(dict.fromkeys(fit.cell for fit in chosen if needs_anchor and not cells[fit.cell].anchor))
         for cell in unpaired[:3]:
-            cause = (
-                f"uses Δ, but {cell} ({self.lock.label(cell)}) has no single anchor: {self.no_anchor[cell]}"
-            )
+            cause = f"uses Δ, but {cell} ({self.lock.label(cell)}) has no single anchor: {self.no_anchor[cell]}"
             self.document.report(at, cause)
         return chosen
 

@@ -6,15 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from switchback.errors import InputError, suggest
-from switchback.experiment.settings import STOPPING
 from switchback.judging import checking, syntax
 from switchback.lock import READOUT_OUTCOMES, Declaration, Setting
 from switchback.registration.pins import syntax_tree
+from switchback.settings import STOPPING
 
 RESERVED = {"seed", "features", "cell", "status", "anchor", "delta", "test_delta", "paired", "true", "false"}
 _TAKEN = {
     *RESERVED, *STOPPING, *READOUT_OUTCOMES, "optimizer", "stopped", "epoch", "size", "rng", "loss", "notes",
-    "resolution", "start", "step", "clipped", "gaussian", "note", "requests", "advance",
+    "resolution", "start", "step", "clipped", "gaussian", "note", "requests", "advance", "gradient_point",
 }  # fmt: skip
 _BUILT_IN = Path(__file__).parents[1] / "experiment" / "optimizers"
 _ROOT = Declaration(file=None, class_name="Optimizer", settings=[], derived={}, requires=[], records=[])
@@ -40,9 +40,7 @@ def built_in() -> dict[str, Declaration]:
 def read_plugin(root: Path, target: str) -> Declaration:
     file, _, wanted = target.partition(":")
     path = root / file
-    known = {"Optimizer": _ROOT} | {
-        declaration.class_name: declaration for declaration in built_in().values()
-    }
+    known = {"Optimizer": _ROOT} | {declaration.class_name: declaration for declaration in built_in().values()}
     own = {}
     for node in syntax_tree(path).body:
         if isinstance(node, ast.ClassDef) and (base := _base(node, known)):
@@ -68,9 +66,7 @@ def _declare(path: Path, file: str | None, node: ast.ClassDef, base: Declaration
     try:
         for statement in (part for part in node.body if isinstance(part, ast.Assign | ast.AnnAssign)):
             line = statement.lineno
-            name = ast.unparse(
-                statement.targets[0] if isinstance(statement, ast.Assign) else statement.target
-            )
+            name = ast.unparse(statement.targets[0] if isinstance(statement, ast.Assign) else statement.target)
             if name in lists:
                 lists[name] = _literal(statement.value, name)
                 _check_list(name, lists[name])
@@ -100,9 +96,7 @@ def _literal(node: ast.expr | None, name: str) -> Any:
 
 def _check_list(name: str, value: Any) -> None:
     if name == "derived":
-        if not isinstance(value, dict) or not all(
-            isinstance(part, str) for part in (*value, *value.values())
-        ):
+        if not isinstance(value, dict) or not all(isinstance(part, str) for part in (*value, *value.values())):
             raise ValueError('`derived` must map names to expressions in quotes, as in {"eta_eff": "stride"}')
     elif not isinstance(value, list | tuple) or not all(isinstance(part, str) for part in value):
         raise ValueError(f"`{name}` must be a list of strings")

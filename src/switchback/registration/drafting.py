@@ -5,7 +5,6 @@ from typing import Any
 
 from switchback.document import Document
 from switchback.errors import suggest
-from switchback.experiment.settings import STOPPING
 from switchback.files import digest_of
 from switchback.judging import checking
 from switchback.judging.evaluation import Row
@@ -26,6 +25,7 @@ from switchback.registration import anchors, apparatus, grid, inheritance, readi
 from switchback.registration.claims import ClaimChecker, check_promotion
 from switchback.registration.declarations import RESERVED
 from switchback.registration.schema import Registration
+from switchback.settings import STOPPING
 from switchback.workspace import Workspace
 
 _DESIGN_KEYS = (
@@ -62,9 +62,7 @@ def draft(workspace: Workspace, study: str) -> Lock:
     cells, rule, no_anchor = _design(keys, readout.optimizers if readout else None, fits_per_cell, document)
     used = dict.fromkeys(str(cell.settings.get("optimizer")) for cell in cells.values())
     if readout:
-        experiment = readout.model_copy(
-            update={"optimizers": {name: readout.optimizers[name] for name in used}}
-        )
+        experiment = readout.model_copy(update={"optimizers": {name: readout.optimizers[name] for name in used}})
     references = _references(workspace, study, keys, document)
     thin = keys.get("thin", Registration.model_fields["thin"].default)
     lock = Lock.model_construct(
@@ -76,9 +74,7 @@ def draft(workspace: Workspace, study: str) -> Lock:
         anchor=rule or None,
         derived=keys.get("derived", {}),
         claims={name: _claim(claim, thin) for name, claim in keys.get("claims", {}).items()},
-        references={
-            alias: Reference(study=other.study, digest=other.digest) for alias, other in references.items()
-        },
+        references={alias: Reference(study=other.study, digest=other.digest) for alias, other in references.items()},
         pins={},
         columns=_columns(keys, cells.values(), experiment.optimizers if readout else None, document),  # type: ignore[union-attr]
         cells=cells,
@@ -123,9 +119,7 @@ def _design(
     return cells, rule, pairing.reasons
 
 
-def _with_derived(
-    listed: list[Settings], rows: list[Row], design: grid.Design, document: Document
-) -> list[Row]:
+def _with_derived(listed: list[Settings], rows: list[Row], design: grid.Design, document: Document) -> list[Row]:
     problems = len(document.problems)
     vocabulary = vocabulary_of(rows, sorted({name for row in rows for name in row}))
     for name, text in design.derived.items():
@@ -163,14 +157,10 @@ def _columns(
     for name in keys.get("derived", {}).keys() & {*RESERVED, *settings, *own_derived, *outcomes}:
         document.report(("derived", name), "a column already has this name")
     for name in set(outcomes) & {*RESERVED, *settings, *own_derived, "epoch", "trace"}:
-        document.report(
-            ("experiment" if optimizers is None else "optimizers",), f"the name '{name}' is already in use"
-        )
+        document.report(("experiment" if optimizers is None else "optimizers",), f"the name '{name}' is already in use")
     derived = [name for name in (*own_derived, *sorted(keys.get("derived", {}))) if name not in settings]
     settings, derived, outcomes = (list(dict.fromkeys(names)) for names in (settings, derived, outcomes))
-    return Columns(
-        settings=settings, derived=derived, outcomes=outcomes, metric=metric, test_metric=test_metric
-    )
+    return Columns(settings=settings, derived=derived, outcomes=outcomes, metric=metric, test_metric=test_metric)
 
 
 def _claim(keys: dict[str, Any], thin: float) -> Claim:
@@ -178,9 +168,7 @@ def _claim(keys: dict[str, Any], thin: float) -> Claim:
     return Claim.model_validate(defaults | {key: value for key, value in keys.items() if value is not None})
 
 
-def _references(
-    workspace: Workspace, study: str, keys: dict[str, Any], document: Document
-) -> dict[str, Lock]:
+def _references(workspace: Workspace, study: str, keys: dict[str, Any], document: Document) -> dict[str, Lock]:
     others = [name for name in workspace.studies() if name != study]
     if (original := keys.get("replicates")) and original not in others:
         document.report(("replicates",), f"no other study '{original}'{suggest(original, others)}")

@@ -7,13 +7,13 @@ from typing import Any
 
 from switchback.document import Document, Location
 from switchback.errors import suggest
-from switchback.experiment.settings import STOPPING
 from switchback.judging.evaluation import Row, Scope
 from switchback.judging.table import design_row
 from switchback.judging.values import as_truth
 from switchback.lock import Declaration, Setting, Settings, describe, settings_key
 from switchback.registration.declarations import RESERVED
 from switchback.schema_types import whole_if_possible
+from switchback.settings import STOPPING
 
 MAX_FITS = 200_000
 _TYPE_WORDS = {
@@ -101,9 +101,7 @@ def expand(
                 settings = design.complete({name: value for part in parts for name, value in part.items()})
                 row = design.row(settings)
                 if (key := settings_key(settings)) in origins:
-                    raise CellError(
-                        None, f"duplicate cell {describe(settings)} (first in cells[{origins[key] + 1}])"
-                    )
+                    raise CellError(None, f"duplicate cell {describe(settings)} (first in cells[{origins[key] + 1}])")
             except CellError as error:
                 name, cause = error.args
                 document.report(("cells", index, name) if name else ("cells", index), cause)
@@ -127,7 +125,5 @@ def _axes(grid: dict[str, Any], at: Location, document: Document) -> list[list[S
         document.report((*at, "paired", name), "is also given outside `paired`")
         return []
     if paired:
-        axes.insert(
-            0, [dict(zip(paired, values, strict=True)) for values in zip(*paired.values(), strict=True)]
-        )
+        axes.insert(0, [dict(zip(paired, values, strict=True)) for values in zip(*paired.values(), strict=True)])
     return axes

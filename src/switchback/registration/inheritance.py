@@ -48,9 +48,7 @@ def _keys_of(workspace: Workspace, study: str, lineage: tuple[str, ...]) -> dict
 
 def as_registration(lock: Lock) -> dict[str, Any]:
     """The keys that would register this lock's design again, with no preset left to look up."""
-    keys = lock.model_dump(
-        include={"title", "question", "seen", "seeds", "anchor", "derived", "claims", "promote"}
-    )
+    keys = lock.model_dump(include={"title", "question", "seen", "seeds", "anchor", "derived", "claims", "promote"})
     keys |= {
         "cells": lock.grid,
         "references": {alias: other.study for alias, other in lock.references.items()},
@@ -65,7 +63,5 @@ def as_registration(lock: Lock) -> dict[str, Any]:
         "corpus": {"file": corpus.file} if corpus.file else {"frozen": corpus},
         "protocol": experiment.protocol.model_dump(),
         "features": [features.model_dump() for features in experiment.features],
-        "optimizers": {
-            name: f"{d.file}:{d.class_name}" for name, d in experiment.optimizers.items() if d.file
-        },
+        "optimizers": {name: f"{d.file}:{d.class_name}" for name, d in experiment.optimizers.items() if d.file},
     }

@@ -46,7 +46,5 @@ def _imported(tree: ast.Module) -> set[str]:
 
 def changed_pins(root: Path, lock: Lock) -> list[str]:
     return [
-        file
-        for file, digest in lock.pins.items()
-        if not (root / file).is_file() or file_digest(root / file) != digest
+        file for file, digest in lock.pins.items() if not (root / file).is_file() or file_digest(root / file) != digest
     ]

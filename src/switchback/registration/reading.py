@@ -30,9 +30,7 @@ class Written:
 def read(path: Path) -> Written:
     document = documents.load(path)
     if not isinstance(document.data, dict):
-        raise InputError(
-            f"{path}:1: expected keys such as title, cells and claims; `switchback new` writes a draft"
-        )
+        raise InputError(f"{path}:1: expected keys such as title, cells and claims; `switchback new` writes a draft")
     data, set_aside = document.data, set[Location]()
     result = validate(Registration, data, document)
     if isinstance(result, list):

@@ -7,9 +7,9 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, PlainVal
 from pydantic.fields import FieldInfo
 
 from switchback.document import Plain
-from switchback.experiment.settings import FeatureSet, Protocol
 from switchback.judging.syntax import canonical
 from switchback.schema_types import NUMBER, Name, Real, Scalar, Strict, Whole, as_list, parse_number
+from switchback.settings import FeatureSet, Protocol
 
 
 def _setting(value: Any) -> Scalar | None:
@@ -68,9 +68,7 @@ Seeds: Any = _one_or_list(Annotated[Whole, Field(ge=0, lt=2**32)])
 Identifiers: Any = _one_or_list(Identifier)
 Paths: Any = _one_or_list(WorkspacePath)
 ProtocolChoice: Any = _overrides("ProtocolChoice", Protocol, "A protocol preset, with any settings replaced.")
-FeatureChoices: Any = _one_or_list(
-    _overrides("FeatureChoice", FeatureSet, "A preset, with any settings replaced.")
-)
+FeatureChoices: Any = _one_or_list(_overrides("FeatureChoice", FeatureSet, "A preset, with any settings replaced."))
 Thin = Annotated[Real, Field(ge=0)]
 
 
@@ -140,9 +138,9 @@ class Registration(Strict):
     """Which of the extended study's claims to keep. Default: all."""
     replicates: Name | None = None
     """The study that this one attempts to replicate."""
-    corpus: (
-        Annotated[CorpusChoice, BeforeValidator(_as_corpus, json_schema_input_type=str | CorpusChoice)] | None
-    ) = None
+    corpus: Annotated[CorpusChoice, BeforeValidator(_as_corpus, json_schema_input_type=str | CorpusChoice)] | None = (
+        None
+    )
     """A preset (default `text8-10m`) or your own file."""
     protocol: ProtocolChoice | None = None
     """Default: `reference`."""

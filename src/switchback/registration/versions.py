@@ -17,9 +17,7 @@ def read_lock(path: Path) -> Lock:
     try:
         content = json.loads(read_text(path, MAX_LOCK_BYTES))
         if content["format"] > FORMAT:
-            raise InputError(
-                f"{path}: written by a newer Switchback (format {content['format']}); upgrade to read it"
-            )
+            raise InputError(f"{path}: written by a newer Switchback (format {content['format']}); upgrade to read it")
         if content["digest"] == digest_of({key: value for key, value in content.items() if key != "digest"}):
             return Lock.model_validate(content)
         cause = "its content does not match its digest"
@@ -39,18 +37,12 @@ def load_all(workspace: Workspace, study: str) -> list[Lock]:
     for version in range(count + 1):
         path = workspace.lock_path(study, version)
         if not path.exists():
-            raise SwitchbackError(
-                f"{path}: missing from the chain of amendments; restore it from version control"
-            )
+            raise SwitchbackError(f"{path}: missing from the chain of amendments; restore it from version control")
         lock = read_lock(path)
         if (lock.study, lock.version) != (study, version):
-            raise SwitchbackError(
-                f"{path}: this is version {lock.version} of '{lock.study}', under another name"
-            )
+            raise SwitchbackError(f"{path}: this is version {lock.version} of '{lock.study}', under another name")
         if lock.amendment and lock.amendment.previous != locks[-1].digest:
-            raise SwitchbackError(
-                f"{path}: it amends a different lock from {workspace.lock_path(study, version - 1)}"
-            )
+            raise SwitchbackError(f"{path}: it amends a different lock from {workspace.lock_path(study, version - 1)}")
         locks.append(lock)
     return locks
 
@@ -58,9 +50,7 @@ def load_all(workspace: Workspace, study: str) -> list[Lock]:
 def latest(workspace: Workspace, study: str) -> Lock:
     locks = load_all(workspace, study)
     if not locks:
-        raise InputError(
-            f"{study} is not frozen; when its predictions are final, run `switchback freeze {study}`"
-        )
+        raise InputError(f"{study} is not frozen; when its predictions are final, run `switchback freeze {study}`")
     return locks[-1]
 
 
@@ -68,9 +58,7 @@ def referenced(workspace: Workspace, lock: Lock) -> dict[str, Lock]:
     """The exact versions of other studies that a lock's claims read."""
     found = {}
     for alias, reference in lock.references.items():
-        matches = [
-            other for other in load_all(workspace, reference.study) if other.digest == reference.digest
-        ]
+        matches = [other for other in load_all(workspace, reference.study) if other.digest == reference.digest]
         if not matches:
             raise SwitchbackError(
                 f"{lock.study} reads {reference.study} at digest {reference.digest[:12]}, "

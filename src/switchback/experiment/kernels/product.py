@@ -12,7 +12,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from switchback.experiment.kernels.simd import Vector, address, broadcast, call
-from switchback.experiment.settings import PADDING as LANES
+from switchback.settings import PADDING as LANES
 
 BLOCK = 128  # the stride of `left`'s rows, and so the longest run that is summed in one go
 _UNROLL = 4
@@ -36,16 +36,12 @@ def multiply_three(
             return builder.bitcast(builder.gep(base, [offset]), register.llvm.as_pointer())
 
         zero = ir.Constant(register.llvm, None)
-        sums = {
-            (row, piece): cgutils.alloca_once_value(builder, zero) for row in range(3) for piece in pieces
-        }
+        sums = {(row, piece): cgutils.alloca_once_value(builder, zero) for row in range(3) for piece in pieces}
         with cgutils.for_range_slice(builder, index(0), args[3], index(_UNROLL)) as (k, _):
             factor_base = builder.gep(factors, [k])
             column_base = builder.gep(columns, [builder.mul(k, index(LANES))])
             for step in range(_UNROLL):
-                scalars = [
-                    builder.load(builder.gep(factor_base, [index(row * BLOCK + step)])) for row in range(3)
-                ]
+                scalars = [builder.load(builder.gep(factor_base, [index(row * BLOCK + step)])) for row in range(3)]
                 spread = [broadcast(builder, scalar, register) for scalar in scalars]
                 for piece in pieces:
                     column = builder.load(vector_at(column_base, index(step * LANES + piece)), align=4)

@@ -5,7 +5,7 @@ import numpy as np
 from switchback.experiment.kernels.compiler import kernel
 from switchback.experiment.kernels.elementary import tanh
 from switchback.experiment.kernels.simd import eight, fma, load, load_transposed, store
-from switchback.experiment.settings import CLASSES
+from switchback.settings import CLASSES
 
 LANES = 8
 

@@ -47,9 +47,7 @@ def address(context: Any, builder: Any, array_type: Any, array: Any, offset: Any
 def _pointer(context: Any, builder: Any, signature: Any, args: Any, pointee: Any) -> Any:
     """To the element that an intrinsic's first two arguments name."""
     offset = context.cast(builder, args[1], signature.args[1], types.intp)
-    return builder.bitcast(
-        address(context, builder, signature.args[0], args[0], offset), pointee.as_pointer()
-    )
+    return builder.bitcast(address(context, builder, signature.args[0], args[0], offset), pointee.as_pointer())
 
 
 def _shuffle(builder: Any, first: Any, second: Any, lanes: list[int]) -> Any:
@@ -74,17 +72,13 @@ def _convert(builder: Any, value: Any, element: Any) -> Any:
         return value
     if have == 4 * want:
         value = _convert(builder, value, ir.FloatType())
-    return (builder.fpext if want > have else builder.fptrunc)(
-        value, ir.VectorType(element, value.type.count)
-    )
+    return (builder.fpext if want > have else builder.fptrunc)(value, ir.VectorType(element, value.type.count))
 
 
 def call(builder: Any, name: str, *args: Any) -> Any:
     kind = args[0].type
     full_name = f"llvm.{name}.v{kind.count}f{_BITS[type(kind.element)]}"
-    function = cgutils.get_or_insert_function(
-        builder.module, ir.FunctionType(kind, [kind] * len(args)), full_name
-    )
+    function = cgutils.get_or_insert_function(builder.module, ir.FunctionType(kind, [kind] * len(args)), full_name)
     return builder.call(function, args)
 
 
@@ -169,9 +163,7 @@ def power_of_two(_: Any, exponent: Any) -> Any:
 
     def emit(builder: Any, n: Any) -> Any:
         biased = builder.fadd(n, ir.Constant(n.type, [float(2**mantissa + bias)] * exponent.lanes))
-        shifted = builder.shl(
-            builder.bitcast(biased, integers), ir.Constant(integers, [mantissa] * exponent.lanes)
-        )
+        shifted = builder.shl(builder.bitcast(biased, integers), ir.Constant(integers, [mantissa] * exponent.lanes))
         return builder.bitcast(shifted, n.type)
 
     return _lanewise(emit, exponent)

@@ -22,7 +22,7 @@ from switchback.experiment.kernels.simd import (
     prefetch,
     store,
 )
-from switchback.experiment.settings import CLASSES, PADDING
+from switchback.settings import CLASSES, PADDING
 
 LANES = PADDING
 _SLAB = CLASSES * BLOCK
@@ -179,9 +179,7 @@ def pack(vector: np.ndarray, weights: np.ndarray, biases: np.ndarray) -> None:
     for symbol in range(CLASSES):
         at = symbol * (units + 1)
         for unit in range(0, whole, LANES):
-            store(
-                weights, unit // BLOCK * _SLAB + symbol * BLOCK + unit % BLOCK, load(vector, at + unit, LANES)
-            )
+            store(weights, unit // BLOCK * _SLAB + symbol * BLOCK + unit % BLOCK, load(vector, at + unit, LANES))
         for unit in range(whole, units):
             weights[unit // BLOCK * _SLAB + symbol * BLOCK + unit % BLOCK] = vector[at + unit]
         biases[symbol] = vector[at + units]

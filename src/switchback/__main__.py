@@ -1,0 +1,3 @@
+from switchback.cli import main
+
+main()

@@ -1,0 +1,79 @@
+"""Commands that read records. None of them runs a study's code."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from switchback.cli.app import SomeStudies, Study, app, user_path, workspace_of
+
+
+@app.command()
+def judge(
+    context: typer.Context,
+    study: Study,
+    table: Annotated[
+        Path | None,
+        typer.Option(metavar="CSV", help="Judge these numbers and record nothing. Works on a draft."),
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print what verdicts.json holds.")] = False,
+) -> None:
+    """Print a study's verdicts."""
+    import sys
+
+    from switchback.cli import verdict_view
+    from switchback.files import json_text
+    from switchback.judging import outside, verdicts
+    from switchback.records import record
+    from switchback.registration import drafting, freezing, versions
+
+    workspace = workspace_of(context)
+    study = workspace.find(study)
+    is_draft = table is not None and not versions.load_all(workspace, study)
+    lock = drafting.sealed(drafting.draft(workspace, study)) if is_draft else versions.latest(workspace, study)
+    if changed := freezing.changes_since(workspace, lock):
+        print(
+            f"note: judging the lock; edits to {', '.join(changed)} since the freeze do not count",
+            file=sys.stderr,
+        )
+    if table is not None:
+        measurements = outside.read_table(user_path(context, table), lock)
+        judged = verdicts.judge(lock, record.table_from(workspace, lock, measurements))
+    else:
+        if lock.amendment and lock.amendment.earlier and not record.exists(workspace, lock):
+            print(
+                f"note: amendment {lock.version} has not been run; this is the version before",
+                file=sys.stderr,
+            )
+            lock = versions.load_all(workspace, study)[lock.amendment.earlier[-1].amendment]
+        judged = record.checked_verdicts(workspace, lock)
+    if as_json:
+        print(json_text(judged), end="")
+        return
+    verdict_view.show(workspace, lock, judged, with_attempts=table is None)
+    if table is not None:
+        print(f"These verdicts are on the numbers in {table}{', for a draft' * is_draft}. Nothing was recorded.")
+
+
+@app.command()
+def status(context: typer.Context) -> None:
+    """List every study, and the confirmed findings."""
+    from switchback.cli import verdict_view
+    from switchback.records import programme
+
+    verdict_view.show_programme(programme.standings(workspace_of(context)))
+
+
+@app.command()
+def verify(context: typer.Context, studies: SomeStudies = None) -> None:
+    """Check every lock, chain and record, and their order in git."""
+    from switchback.records import verification
+
+    workspace = workspace_of(context)
+    checks = list(verification.verify(workspace, [workspace.find(study) for study in studies or []]))
+    for check in checks:
+        print(f"{'ok    ' if check.passed else 'FAILED'}  {check.subject}: {check.finding}")
+    if not checks:
+        print(f"No studies in {workspace.registrations}.")
+    if not all(check.passed for check in checks):
+        raise typer.Exit(1)

@@ -1,0 +1,65 @@
+"""Verdicts and the programme's state, for the terminal."""
+
+from typing import Any
+
+from switchback import wording
+from switchback.cli import layout
+from switchback.lock import Lock
+from switchback.records import programme
+from switchback.records.programme import ConfirmedFinding, Standing
+from switchback.workspace import Workspace
+
+
+def show(workspace: Workspace, lock: Lock, judged: dict[str, Any], *, with_attempts: bool = True) -> None:
+    layout.paragraph(f"{lock.study} ({lock.digest[:12]}): {lock.title}")
+    print()
+    rows = [
+        [
+            name,
+            claim["verdict"],
+            wording.count(claim),
+            wording.signed(claim["margin"]),
+            claim["alternative"] or "–",
+            "\n".join([" ".join(claim["says"].split()), *(f"[{note}]" for note in wording.remarks(name, judged))]),
+        ]
+        for name, claim in judged["claims"].items()
+    ]
+    layout.table(["claim", "verdict", "count", "margin", "alternative", "prediction"], rows)
+    print()
+    for line in wording.withdrawn(judged):
+        layout.paragraph(line)
+    if lock.amendment:
+        when = "after" if lock.amendment.after_results else "before"
+        layout.paragraph(f"Amendment {lock.version}, made {when} results: {lock.amendment.reason}")
+    layout.paragraph(f"Seen before freezing: {lock.seen}")
+    if lock.promote:
+        layout.paragraph(f"Promotion: {wording.promotion(lock.promote, judged)}")
+    if judged["promoted"] and with_attempts:
+        for finding in programme.confirmed_findings(programme.standings(workspace)):
+            if finding.rule == lock.promote and any(attempt.study == lock.study for attempt in finding.attempts):
+                _show_attempts(finding)
+
+
+def _show_attempts(finding: ConfirmedFinding) -> None:
+    rows = [
+        [
+            f"  {attempt.study}",
+            attempt.outcome,
+            ", ".join(f"{name} {word}" for name, word in attempt.claims.items()),
+        ]
+        for attempt in finding.attempts
+    ]
+    layout.table(["  every attempt", "rule", "claims"], rows)
+
+
+def show_programme(standings: list[Standing]) -> None:
+    if not standings:
+        print("No studies yet. Start one with `switchback new NAME`.")
+        return
+    layout.table(programme.COLUMNS, [standing.row() for standing in standings])
+    print("\nConfirmed findings" + ("" if (findings := programme.confirmed_findings(standings)) else ": none"))
+    for finding in findings:
+        print(f"\n{finding.study} promoted {finding.rule}{', by a deviating amendment' * finding.deviating}")
+        for name, says in finding.says.items():
+            layout.paragraph(f"{name}: {says}", "  ")
+        _show_attempts(finding)

@@ -1,0 +1,64 @@
+"""How verdicts and quantities are put into words, wherever they are shown."""
+
+from typing import Any
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{max(seconds, 1):.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+def size(count: float) -> str:
+    return f"{count / 1e9:.1f} GB" if count >= 1e9 else f"{count / 1e6:.0f} MB"
+
+
+def signed(value: float | None) -> str:
+    if value is None:
+        return "–"
+    text = f"{value:+.4f}" if 5e-5 <= abs(value) < 1e4 else f"{value:+.1e}"
+    return text.replace("-", "−") if value else "0"
+
+
+def count(claim: dict[str, Any]) -> str:
+    tally = claim["count"]
+    return f"{tally['met']}/{tally['of']}" + (f", {tally['unknown']} unknown" if tally["unknown"] else "")
+
+
+def remarks(name: str, judged: dict[str, Any]) -> list[str]:
+    """Everything that a reader should know beside one claim's verdict."""
+    claim = judged["claims"][name]
+    notes = ["thin margin"] if claim["thin"] else []
+    if seeds := claim.get("per_seed"):
+        notes.append(f"hit on {sum(seed['verdict'] == 'hit' for seed in seeds.values())} of {len(seeds)} seeds")
+    notes += [claim["reason"]] if claim["reason"] else []
+    notes += [f"void: {', '.join(claim['void'][:4])}{'…' * (len(claim['void']) > 4)}"] if claim["void"] else []
+    notes += ["seen: rests on fits run before the freeze"] if claim["seen"] else []
+    if claim["deviating"]:
+        notes.append("deviating" + "".join(f"; {text}" for text in _earlier(name, judged)))
+    return notes
+
+
+def _version(number: int) -> str:
+    return f"amendment {number}" if number else "originally"
+
+
+def _earlier(name: str, judged: dict[str, Any]) -> list[str]:
+    versions = judged["amendment"]["earlier"] if judged["amendment"] else []
+    return [f"{_version(e['amendment'])} {e['claims'].get(name, 'not registered')}" for e in versions]
+
+
+def withdrawn(judged: dict[str, Any]) -> list[str]:
+    """Claims that an amendment dropped after results, with the verdicts that they had."""
+    deviating = judged["amendment"]["deviating"] if judged["amendment"] else []
+    names = [name for name in deviating if name != "promote" and name not in judged["claims"]]
+    return ["; ".join([f"{name} was withdrawn after results", *_earlier(name, judged)]) for name in names]
+
+
+def promotion(rule: str, judged: dict[str, Any]) -> str:
+    words = {True: "promoted", False: "not promoted", None: "undecided"}
+    text = f"{words[judged['promoted']]} (rule: {rule})"
+    if judged["amendment"] and "promote" in judged["amendment"]["deviating"]:
+        earlier = (f"; {_version(e['amendment'])} {words[e['promoted']]}" for e in judged["amendment"]["earlier"])
+        text += ", deviating" + "".join(earlier)
+    return text
