@@ -62,3 +62,22 @@ def promotion(rule: str, judged: dict[str, Any]) -> str:
         earlier = (f"; {_version(e['amendment'])} {words[e['promoted']]}" for e in judged["amendment"]["earlier"])
         text += ", deviating" + "".join(earlier)
     return text
+
+
+def totals(judged: dict[str, Any]) -> dict[str, int]:
+    found = [claim["verdict"] for claim in judged["claims"].values()]
+    return {word: found.count(word) for word in ("hit", "miss", "unjudgeable")}
+
+
+def audit_summary(audit: dict[str, Any]) -> str:
+    checks, failures, disclosures = sum(audit["checks"].values()), len(audit["failures"]), len(audit["disclosures"])
+    return f"Checks: {checks:,}. Failures: {failures}. Disclosures: {disclosures}."
+
+
+def rescoring(result: dict[str, Any] | None) -> str:
+    if not result:
+        return "The weights were not scored again, which needs the corpus and the cached weights."
+    return (
+        f"Scored again in plain float64, the weights of {result['fits']} fits differ from the record "
+        f"by at most {result['largest_difference']:.1e} bits."
+    )

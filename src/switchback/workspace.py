@@ -88,8 +88,16 @@ class Workspace:
     def lock_path(self, study: str, version: int) -> Path:
         return self.registrations / (f"{study}.amendment-{version}.lock.json" if version else f"{study}.lock.json")
 
+    def version_folder(self, study: str, version: int) -> Path:
+        return self.results / study / (f"amendment-{version}" if version else "")
+
     def record_folder(self, lock: Lock) -> Path:
-        return self.results / lock.study / (f"amendment-{lock.version}" if lock.version else "")
+        return self.version_folder(lock.study, lock.version)
+
+    def recorded_versions(self, study: str) -> dict[int, Path]:
+        count = len(list(self.registrations.glob(f"{study}.*lock.json")))
+        folders = {version: self.version_folder(study, version) for version in range(count)}
+        return {version: folder for version, folder in folders.items() if any(folder.glob("*.csv"))}
 
 
 def new_study_name(name: str) -> str:

@@ -1,4 +1,4 @@
-# Jobs run in the Python that started Snakemake, where Switchback is installed; requirements/ pins it.
+# Jobs run in the Python that started Snakemake, where Switchback is installed; constraints.txt pins it.
 channels:
   - conda-forge
 dependencies:

@@ -14,5 +14,4 @@ rule fit:
     params:
         options=plan.options,
     shell:
-        "{JOB} fit --study={wildcards.study:q} --mode={wildcards.mode} --job={wildcards.job:q} "
-        "--threads={threads} --marker={output:q} {params.options:q} > {log:q} 2>&1"
+        plan.job("fit --mode={wildcards.mode} --job={wildcards.job:q} --threads={threads} {params.options:q}")

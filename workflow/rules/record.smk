@@ -12,7 +12,7 @@ rule record:
     params:
         options=plan.options,
     shell:
-        "{JOB} record --study={wildcards.study:q} --marker={output:q} {params.options:q} 2>&1 | tee {log:q}"
+        plan.job("record {params.options:q}")
 
 
 rule compare:
@@ -29,5 +29,4 @@ rule compare:
     params:
         options=plan.options,
     shell:
-        "{JOB} compare --study={wildcards.study:q} --mode=reproduce --marker={output:q} {params.options:q} "
-        "2>&1 | tee {log:q}"
+        plan.job("compare --mode=reproduce {params.options:q}")

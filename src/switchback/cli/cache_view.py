@@ -8,7 +8,7 @@ from switchback.cli import layout
 from switchback.errors import SwitchbackError
 from switchback.experiment.cache import Cache
 
-_OTHER_KINDS = ("fits", "checkpoints", "corpus", "compiled")
+_OTHER_KINDS = ("fits", "weights", "checkpoints", "corpus", "compiled")
 
 
 def show(cache: Cache) -> None:

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from switchback.cli.app import SomeStudies, Study, app, user_path, workspace_of
+from switchback.errors import InputError
 
 
 @app.command()
@@ -77,3 +78,63 @@ def verify(context: typer.Context, studies: SomeStudies = None) -> None:
         print(f"No studies in {workspace.registrations}.")
     if not all(check.passed for check in checks):
         raise typer.Exit(1)
+
+
+@app.command()
+def audit(
+    context: typer.Context,
+    studies: SomeStudies = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print what audit.json holds.")] = False,
+    weights: Annotated[bool, typer.Option(help="Score cached weights again, if the corpus is at hand.")] = True,
+) -> None:
+    """Derive every score and verdict again, with code of its own."""
+    from switchback.audit import auditing
+    from switchback.cli import audit_view
+    from switchback.files import json_text, write_atomically
+
+    workspace, failed = workspace_of(context), False
+    for study in [workspace.find(name) for name in studies or []] or workspace.studies():
+        # By their files, so that a lock which fails its digest is still audited and its fault named.
+        recorded = workspace.recorded_versions(study)
+        if studies and not recorded:
+            raise InputError(f"{study} has no record to audit; make one with `switchback run {study}`")
+        for version, folder in recorded.items():
+            result = auditing.audit(workspace, study, version)
+            can_rescore = weights and not result["failures"] and "score" in result["checks"]
+            rescored = auditing.rescore(workspace, study, version) if can_rescore else None
+            failed |= bool(result["failures"] or (rescored and rescored["failures"]))
+            if as_json:
+                print(json_text(result | ({"rescoring": rescored} if rescored else {})), end="")
+            else:
+                audit_view.show(result, rescored, can_rescore)
+            for name, content in (("audit.json", result), ("rescoring.json", rescored)):
+                if content:
+                    write_atomically(folder / name, json_text(content))
+    if failed:
+        raise typer.Exit(1)
+
+
+@app.command()
+def figures(context: typer.Context, studies: SomeStudies = None) -> None:
+    """Redraw figures from the records."""
+    from switchback.pipeline.plan import available_cores
+    from switchback.reporting import publishing
+
+    workspace = workspace_of(context)
+    recorded = publishing.recorded(workspace, [workspace.find(name) for name in studies or []] or workspace.studies())
+    if not recorded:
+        raise InputError("there is no record to draw; make one with `switchback run STUDY`")
+    for study, drawn in zip(recorded, publishing.draw_figures(recorded, available_cores()), strict=True):
+        print(f"{workspace.record_folder(study.lock) / 'figures'}: {', '.join(drawn)}")
+
+
+@app.command()
+def report(context: typer.Context, studies: SomeStudies = None) -> None:
+    """Write HTML pages, READMEs, LaTeX tables and registry-ready Markdown."""
+    from switchback.pipeline.plan import available_cores
+    from switchback.reporting import publishing
+
+    workspace = workspace_of(context)
+    names = [workspace.find(name) for name in studies or []] or workspace.studies()
+    publishing.publish(workspace, names, available_cores())
+    print(f"Report: {workspace.root / 'reports' / 'index.html'}")

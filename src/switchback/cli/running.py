@@ -44,6 +44,7 @@ def _run(
     from switchback.pipeline.store import Store
     from switchback.records import record
     from switchback.registration import versions
+    from switchback.reporting import publishing
 
     waiting = {lock.study: lock for study in studies for lock in plan.unrecorded(workspace, study)}
     said = ""
@@ -53,10 +54,16 @@ def _run(
     if not all(record.exists(workspace, lock) for lock in waiting.values()):
         print(said)  # a dry run, or another Snakemake option that runs no job
         return
-    for study in dict.fromkeys([*waiting, *studies]):
-        lock = versions.latest(workspace, study)
-        verdict_view.show(workspace, lock, record.checked_verdicts(workspace, lock))
-        print(f"{'Recorded' if study in waiting else 'Already recorded'} in {workspace.record_folder(lock)}\n")
+    locks = [versions.latest(workspace, study) for study in dict.fromkeys([*waiting, *studies])]
+    try:
+        if undrawn := [lock.study for lock in locks if not (workspace.record_folder(lock) / "README.md").exists()]:
+            publishing.publish(workspace, undrawn, cores or plan.available_cores())
+    finally:  # a fault in a figure's request must not hide the verdicts
+        for lock in locks:
+            verdict_view.show(workspace, lock, record.checked_verdicts(workspace, lock))
+            page = publishing.page_path(workspace, lock)
+            done = "Recorded" if lock.study in waiting else "Already recorded"
+            print(f"{done} in {workspace.record_folder(lock)}" + f"; the report is {page}" * page.exists() + "\n")
 
 
 @app.command()
@@ -111,6 +118,7 @@ def demo(
     _run(workspace, list(scaffold.DEMO_STUDIES), _core_count(cores), [])
     print("This was not the paper's budget or corpus, so these verdicts say nothing about its claims.")
     print("For those, see `switchback judge traverse-seed0` and `switchback reproduce traverse-seed0`.")
+    print(f"Report: {workspace.root / 'reports' / 'index.html'}")
 
 
 @app.command()

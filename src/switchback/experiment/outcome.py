@@ -25,5 +25,5 @@ def describe_error(error: BaseException) -> str:
     """The exception, and the last line of the user's own code that led to it."""
     frames = traceback.extract_tb(error.__traceback__)
     libraries = (str(Path(__file__).parents[1]), sys.prefix, sys.base_prefix, "<")
-    frame = ([frame for frame in frames if not frame.filename.startswith(libraries)] or frames or [None])[-1]
-    return f"{type(error).__name__}: {error}" + (f" ({Path(frame.filename).name}:{frame.lineno})" if frame else "")
+    own = [frame for frame in frames if not frame.filename.startswith(libraries)]
+    return f"{type(error).__name__}: {error}" + "".join(f" ({Path(f.filename).name}:{f.lineno})" for f in own[-1:])

@@ -16,7 +16,9 @@ FAULTS_THAT_SHOW_PAGING = 20  # in one step; seen directly, because containers a
 class Pager:
     def __init__(self, matrix: np.memmap) -> None:
         assert isinstance(matrix.base, mmap.mmap)
-        self._map, self._offset, self._row_bytes = matrix.base, matrix.offset, matrix.strides[0]
+        self._map: mmap.mmap = matrix.base
+        self._offset: int = matrix.offset
+        self._row_bytes: int = matrix.strides[0]
         self._faults: int | None = None
         self._reader: ThreadPoolExecutor | None = None
         self._reading: Future[None] | None = None

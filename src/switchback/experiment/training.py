@@ -106,5 +106,6 @@ class Trainer:
         if not fit.progress.stopped:
             return None
         best = fit.progress.best_weights
-        void = fit.progress.stopped == "tripwire" or best is None
-        return fit.outcome(None if void else self._score([best], "test")[0])
+        if best is None or fit.progress.stopped == "tripwire":
+            return fit.outcome(None)
+        return fit.outcome(self._score([best], "test")[0])

@@ -14,7 +14,6 @@ def gather(store: Store) -> dict[FitId, Outcome]:
             raise SwitchbackError(
                 f"{store.lock.study}: fit {fit} is missing from the cache; run the same command again"
             )
-        outcome.weights = None
         outcomes[fit] = outcome
     return outcomes
 

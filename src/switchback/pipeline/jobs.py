@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import shutil
 import sys
 from contextlib import ExitStack
 from pathlib import Path
@@ -13,6 +14,7 @@ from switchback.pipeline.progress import Reporter
 from switchback.pipeline.store import Store
 from switchback.records import ledger
 from switchback.registration import freezing
+from switchback.reporting import publishing
 from switchback.reporting.index import write_index
 from switchback.workspace import Workspace
 
@@ -41,7 +43,7 @@ def fit(job: plan.Job, threads: int, reporter: Reporter) -> None:
 
 def _arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("action", choices=["fit", "record", "compare"])
+    parser.add_argument("action", choices=["fit", "record", "compare", "publish"])
     parser.add_argument("--study", required=True)
     parser.add_argument("--marker", type=Path, required=True, help="the rule's output")
     parser.add_argument("--job")
@@ -67,8 +69,11 @@ def _perform(arguments: argparse.Namespace) -> None:
     elif arguments.action == "record":
         collection.record_study(store, with_failures=arguments.record_failures)
         write_index(workspace)
-    else:
+    elif arguments.action == "compare":
         print(collection.compare_with_record(store))
+    else:
+        publishing.publish(workspace, [lock.study], arguments.threads)
+        shutil.copytree(workspace.record_folder(lock) / "figures", arguments.marker)
     arguments.marker.touch()
 
 

@@ -1,7 +1,7 @@
 """What the Snakefile asks the package: which files each rule needs, and what each job uses.
 
-Rules only ever produce empty markers, in a folder of their own for each run. The cache and the record are
-written by the jobs and are unknown to Snakemake, which therefore can never delete them or trust a stale one.
+The rules that fit and record produce only empty markers, in a folder of their own for each run. The cache and
+the record are written by the jobs and unknown to Snakemake, which so can never delete them or trust a stale one.
 """
 
 import math
@@ -26,6 +26,7 @@ RUNS = ".switchback/runs"
 FITTED = RUNS + "/{run}/{study}/{mode}/{job}.fitted"
 RECORDED = RUNS + "/{run}/{study}/record.done"
 COMPARED = RUNS + "/{run}/{study}/reproduce.done"
+PUBLISHED = ".switchback/published/{study}/{digest}"
 RECORD_FAILURES = "SWITCHBACK_RECORD_FAILURES"
 SLOW_NODE_ALLOWANCE = 3  # run time is declared for a node this many times slower than our estimate
 
@@ -59,10 +60,18 @@ class Rules:
         listed = config.get("studies", settings.studies)
         self._listed = [str(name) for name in (listed if isinstance(listed, list) else str(listed).split(","))]
         self._jobs = cache(self._load_jobs)
-        self.command = shlex.join([sys.executable, "-P", "-m", "switchback.pipeline.jobs"])
         self.options = [f"--cache={settings.cache}", f"--cells-per-job={settings.cells_per_job}"]
         self.options += [f"--corpus={settings.corpus}"] if settings.corpus else []
         self.options += ["--record-failures"] if os.environ.get(RECORD_FAILURES) else []
+
+    @staticmethod
+    def python(command: str) -> str:
+        """A shell command for the running interpreter, whose path may hold spaces or braces."""
+        interpreter = shlex.quote(sys.executable).replace("{", "{{").replace("}", "}}")
+        return f"{interpreter} -P -m {command} 2>&1 | tee {{log:q}}"
+
+    def job(self, arguments: str) -> str:
+        return self.python(f"switchback.pipeline.jobs {arguments} --study={{wildcards.study:q}} --marker={{output:q}}")
 
     def clean_up(self) -> None:
         shutil.rmtree(Path(RUNS) / self.run, ignore_errors=True)
@@ -77,6 +86,17 @@ class Rules:
     def _unfinished(self, wildcards: Any, mode: str) -> list[str]:
         jobs = self._jobs(wildcards.study, mode).values()
         return [FITTED.format(**wildcards, mode=mode, job=job.name) for job in jobs if job.missing()]
+
+    @_plainly
+    def publications(self, _: Any) -> list[str]:
+        locks = [freezing.unchanged_lock(self.workspace, study) for study in self.studies()]
+        return [PUBLISHED.format(study=lock.study, digest=lock.digest[:12]) for lock in locks]
+
+    @_plainly
+    def needed_to_publish(self, wildcards: Any) -> list[str]:
+        return [RECORDED.format(run=self.run, study=wildcards.study)] * bool(
+            plan.unrecorded(self.workspace, wildcards.study)
+        )
 
     @_plainly
     def missing_records(self, _: Any) -> list[str]:

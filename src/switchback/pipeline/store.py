@@ -53,7 +53,7 @@ class Store:
     def fit_key(self, fit: FitId) -> str:
         settings, experiment = self.lock.cells[fit.cell].settings, self.lock.experiment
         if isinstance(experiment, FunctionExperiment):
-            code = [experiment.model_dump(), self.lock.pins, self.lock.columns.outcomes]
+            code: list[Any] = [experiment.model_dump(), self.lock.pins, self.lock.columns.outcomes]
             return digest_of([self._origin, code, settings, fit.seed])[:32]
         optimizer = experiment.optimizers[str(settings["optimizer"])]
         code = [optimizer.file, optimizer.class_name, self.lock.pins if optimizer.file else None]
@@ -71,6 +71,9 @@ class Store:
 
     def finish(self, fit: FitId, outcome: Outcome) -> None:
         outcome.provenance["environment"] = environment()
+        if outcome.weights is not None:  # under their own hash, which the record keeps, for the audit to find
+            self.cache.save("weights", outcome.provenance["weights_sha256"], outcome.weights)
+            outcome.weights = None
         self.cache.save("fits", self.fit_key(fit), outcome)
         self.cache.discard("checkpoints", self.fit_key(fit))
 

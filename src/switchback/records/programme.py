@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
+from switchback import wording
 from switchback.errors import SwitchbackError
 from switchback.judging import verdicts
 from switchback.judging.values import FALSE, TRUE, UNSURE
@@ -26,8 +27,7 @@ class Standing:
 
     def row(self) -> list[str]:
         """Its fields under COLUMNS."""
-        counts = Counter(claim["verdict"] for claim in self.judged["claims"].values()) if self.judged else None
-        numbers = [str(counts[word]) if counts else "–" for word in verdicts.WORDS.values()]
+        numbers = list(map(str, wording.totals(self.judged).values())) if self.judged else ["–"] * 3
         notes = ["promoted"] * bool(self.judged and self.judged["promoted"]) + self.notes
         return [
             self.study,

@@ -56,7 +56,7 @@ def _verify_version(workspace: Workspace, lock: Lock, locks: list[Lock], history
 
 
 def _verify_nothing_removed(workspace: Workspace, study: str, locks: list[Lock], started: set[tuple[str, str]]) -> None:
-    following = workspace.results / study / (f"amendment-{len(locks)}" if locks else "")
+    following = workspace.version_folder(study, len(locks))
     digests = {lock.digest[:12] for lock in locks}
     if following.exists() or any(name == study and digest not in digests for name, digest in started):
         raise SwitchbackError(f"it was run under a lock that is gone: {workspace.lock_path(study, len(locks))}")

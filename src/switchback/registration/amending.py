@@ -71,7 +71,7 @@ def _changes(place: str, old: Any, new: Any) -> dict[str, str]:
         return {}
     if not (isinstance(old, dict) and isinstance(new, dict)):
         return {place: f"{'none' if old is None else old} → {'none' if new is None else new}"}
-    changes = {}
+    changes: dict[str, str] = {}
     for key in old | new:
         inner = f"{place}.{key}" if place else key
         if key in old and key in new:

@@ -22,7 +22,7 @@ DEFAULT_CORPUS, DEFAULT_PROTOCOL = "text8-10m", "reference"
 
 
 def resolve_readout(workspace: Workspace, keys: dict[str, Any], document: Document) -> ReadoutExperiment:
-    """Parts that are at fault are reported and replaced by defaults, so that checking can go on."""
+    """Parts that are at fault are reported and left out, so that checking can go on."""
     presets = load_presets(workspace)
 
     def resolve(model: type[Model], kind: str, choice: dict[str, Any], at: Location) -> Model | None:
@@ -55,9 +55,8 @@ def resolve_readout(workspace: Workspace, keys: dict[str, Any], document: Docume
                 document.report(("features", index), f"two feature sets are named '{resolved.name}'; give `name`")
             features[resolved.name] = resolved
     optimizers = _optimizers(workspace, keys.get("optimizers", {}), document)
-    return ReadoutExperiment.model_construct(
-        corpus=corpus, protocol=protocol, features=list(features.values()), optimizers=optimizers
-    )
+    parts: dict[str, Any] = {"corpus": corpus, "protocol": protocol, "features": list(features.values())}
+    return ReadoutExperiment.model_construct(optimizers=optimizers, **parts)
 
 
 def _own_corpus(workspace: Workspace, file: str, document: Document) -> Corpus | None:

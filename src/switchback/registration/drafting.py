@@ -65,9 +65,10 @@ def draft(workspace: Workspace, study: str) -> Lock:
         experiment = readout.model_copy(update={"optimizers": {name: readout.optimizers[name] for name in used}})
     references = _references(workspace, study, keys, document)
     thin = keys.get("thin", Registration.model_fields["thin"].default)
+    prose: dict[str, Any] = {key: keys.get(key) for key in ("title", "question", "seen", "replicates", "promote")}
     lock = Lock.model_construct(
         study=study,
-        **{key: keys.get(key) for key in ("title", "question", "seen", "replicates", "promote")},
+        **prose,
         experiment=experiment,
         seeds=sorted(set(seeds)),
         grid=keys.get("cells") or [],

@@ -22,7 +22,7 @@ def freeze(workspace: Workspace, study: str) -> Lock:
 def refuse_if_used(workspace: Workspace, study: str, version: int, standing: list[Lock]) -> None:
     """Deleting a lock must not be a way to freeze it again."""
     path = workspace.lock_path(study, version)
-    folder = workspace.results / study / (f"amendment-{version}" if version else "")
+    folder = workspace.version_folder(study, version)
     digests = {lock.digest[:12] for lock in standing}
     traces = {
         f"{folder} exists": folder.exists(),

@@ -48,7 +48,7 @@ class Design:
 
     def accepted(self, settings: Settings) -> list[Setting] | None:
         declaration = self.declaration(settings)
-        return declaration and [*declaration.settings, *_STOPPING]
+        return [*declaration.settings, *_STOPPING] if declaration else None
 
     def complete(self, given: Settings) -> Settings:
         accepted = self.accepted(given)

@@ -2,3 +2,6 @@
 keep-going: true
 scheduler: greedy
 show-failed-logs: true
+# Jobs take locks of their own, which end with their process, so nothing needs --unlock after a kill.
+nolock: true
+rerun-incomplete: true

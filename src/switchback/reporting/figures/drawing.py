@@ -1,0 +1,66 @@
+"""Drawing a study's figures and saving each as SVG and PDF."""
+
+import io
+import logging
+import warnings
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import matplotlib.style
+from matplotlib.figure import Figure
+
+from switchback.reporting.figures import diagrams, requested, standard, style
+from switchback.reporting.figures.requests import Request, load_requests
+from switchback.reporting.study import RecordedStudy
+
+Artist = Callable[[], tuple[Figure, str] | None]  # a figure and its caption, or None if there is nothing to show
+
+_KINDS = {"scatter": requested.scatter, "traces": requested.traces, "versus": requested.versus}
+_DIAGRAMS = {"traverse-step": diagrams.traverse_step, "probe-triangle": diagrams.probe_triangle}
+_METADATA = {"svg": {"Date": None, "Creator": None}, "pdf": {"CreationDate": None, "Creator": None, "Producer": None}}
+_ON_TEST = Request(
+    x="delta",
+    y="test_delta",
+    caption="Δ on validation, where each fit's best epoch is chosen, against Δ on the untouched test split.",
+)
+
+
+class Drawn(NamedTuple):
+    caption: str
+    files: dict[str, bytes]  # by suffix
+
+
+def artists(study: RecordedStudy) -> dict[str, Artist]:
+    """By name, with the study's own requests first."""
+    found: dict[str, Artist] = {
+        name: partial(_fulfil, study, request) for name, request in load_requests(study).items()
+    }
+    usual: dict[str, Artist] = {
+        "cells": partial(standard.per_cell, study),
+        "margins": partial(standard.margins, study),
+        "traces": partial(standard.traces, study),
+        "validation-test": partial(_fulfil, study, _ON_TEST),
+    }
+    return found | {name: artist for name, artist in usual.items() if name not in found}
+
+
+def _fulfil(study: RecordedStudy, request: Request) -> tuple[Figure, str] | None:
+    figure = _DIAGRAMS[request.kind]() if request.kind in _DIAGRAMS else _KINDS[request.kind](study, request)
+    return (figure, request.caption) if figure else None
+
+
+def render(artist: Artist) -> Drawn | None:
+    logging.getLogger("fontTools").setLevel(logging.ERROR)
+    with matplotlib.style.context(["default", style.PARAMETERS]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # the SVG keeps such text, for the viewer's fonts
+        if not (made := artist()):
+            return None
+        figure, caption = made
+        files = {}
+        for suffix, metadata in _METADATA.items():
+            content = io.BytesIO()
+            figure.savefig(content, format=suffix, metadata=metadata)
+            figure.set_layout_engine(None)  # laid out once: it is most of the cost
+            files[suffix] = content.getvalue()
+    return Drawn(caption, files)

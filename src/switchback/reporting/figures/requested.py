@@ -1,0 +1,164 @@
+"""Scatter plots, traces and comparisons, as a request describes them."""
+
+from collections.abc import Callable
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+
+from switchback.lock import FitId, settings_key
+from switchback.records import record
+from switchback.registration import versions
+from switchback.reporting.figures import style
+from switchback.reporting.figures.requests import Request
+from switchback.reporting.study import RecordedStudy
+
+Series = dict[FitId, tuple[Any, Any]]  # x and y, as numbers or as arrays
+
+
+def scatter(study: RecordedStudy, request: Request) -> Figure | None:
+    y = request.y or "delta"
+    series = {fit: (study.value(fit, request.x), study.value(fit, y)) for fit in _chosen(study, request)}
+    diagonal = {request.x, y} == {"delta", "test_delta"}
+    return _draw(study, request, series, (request.x, y), style.point, diagonal=diagonal)
+
+
+def traces(study: RecordedStudy, request: Request) -> Figure | None:
+    columns = request.x, request.y or study.lock.columns.metric
+    frames = {fit: study.traces[fit] for fit in _chosen(study, request) if fit in study.traces}
+    series: Series = {
+        fit: (frame[columns[0]].to_numpy(), frame[columns[1]].to_numpy())
+        for fit, frame in frames.items()
+        if set(columns) <= set(frame.columns) and frame[columns[1]].notna().any()
+    }
+    return _draw(
+        study, request, series, columns, lambda index: style.point(index) | style.line(index) | {"markersize": 3}
+    )
+
+
+def versus(study: RecordedStudy, request: Request) -> Figure | None:
+    """This study's values against outside ones, or against those of the same cells in another study."""
+    y, fits = request.y or "delta", _chosen(study, request)
+    if request.points:
+        other_name = "published"
+        theirs = {
+            fit: point[y]
+            for point in request.points
+            for fit in fits
+            if all(study.value(fit, name) == value for name, value in point.items() if name != y)
+        }
+    else:
+        other_name = request.study or study.lock.replicates or ""
+        theirs = _counterparts(study, other_name, fits, y)
+    label = style.axis_label(y, study.lock.columns.metric)
+    labels = {
+        "x_label": request.x_label or f"{other_name}\n{label}",
+        "y_label": request.y_label or f"{study.lock.study}\n{label}",
+    }
+    series: Series = {fit: (value, study.value(fit, y)) for fit, value in theirs.items()}
+    return _draw(study, request.model_copy(update=labels), series, (y, y), style.point, diagonal=True)
+
+
+def _counterparts(study: RecordedStudy, name: str, fits: list[FitId], expression: str) -> dict[FitId, Any]:
+    locks = versions.load_all(study.workspace, name) if name else []
+    if not (locks and record.exists(study.workspace, locks[-1])):
+        return {}
+    other = RecordedStudy(study.workspace, locks[-1])
+    cells = {settings_key(cell.settings): cell_id for cell_id, cell in other.lock.cells.items()}
+    values = {}
+    for fit in fits:
+        seed = fit.seed if fit.seed in other.lock.seeds else other.lock.seeds[0]
+        twin = FitId(seed, fit.features, cells.get(settings_key(study.lock.cells[fit.cell].settings), ""))
+        values[fit] = other.value(twin, expression) if twin in other.table else None
+    return values
+
+
+def _chosen(study: RecordedStudy, request: Request) -> list[FitId]:
+    fits = [fit for fit in study.lock.fits if study.value(fit, request.cells) is True]
+    if not request.best_of:
+        return fits
+    scores = {fit: score for fit in fits if (score := study.value(fit, study.lock.columns.metric)) is not None}
+    best: dict[Any, FitId] = {}
+    for fit in sorted(scores, key=scores.__getitem__):
+        best.setdefault((fit.seed, fit.features, study.value(fit, request.best_of)), fit)
+    return [fit for fit in fits if fit in best.values()]
+
+
+def _name(expression: str | None, value: Any) -> str:
+    """A text speaks for itself; a number needs its column."""
+    return value if isinstance(value, str) else f"{expression} = {style.short('none' if value is None else value)}"
+
+
+def _grouped(study: RecordedStudy, fits: list[FitId], expression: str) -> dict[str, list[FitId]]:
+    values = {fit: study.value(fit, expression) for fit in fits}
+    if all(isinstance(value, float | None) for value in values.values()):
+        fits = sorted(fits, key=lambda fit: (values[fit] is None, values[fit] or 0))
+    groups: dict[str, list[FitId]] = {}
+    for fit in fits:
+        groups.setdefault(_name(expression, values[fit]), []).append(fit)
+    return groups
+
+
+def _colours(study: RecordedStudy, fits: list[FitId], expression: str) -> dict[str, tuple[int, list[FitId]]]:
+    """Numbered over the whole study where the palette allows, so that a colour means one thing in every figure."""
+    groups, everywhere = _grouped(study, fits, expression), list(_grouped(study, study.lock.fits, expression))
+    order = everywhere if len(everywhere) <= len(style.COLOURS) else list(groups)
+    return {name: (order.index(name), group) for name, group in groups.items()}
+
+
+def _draw(
+    study: RecordedStudy,
+    request: Request,
+    series: Series,
+    columns: tuple[str, str],
+    look: Callable[[int], dict[str, Any]],
+    *,
+    diagonal: bool = False,
+) -> Figure | None:
+    series = {fit: pair for fit, pair in series.items() if pair[0] is not None and pair[1] is not None}
+    if not series:
+        return None
+    is_trace, metric = request.kind == "traces", study.lock.columns.metric
+    panels = dict(list(_grouped(study, list(series), request.panels or "features").items())[: style.MOST_PANELS])
+    colours = _colours(study, list(series), request.colour or "''")
+    figure, all_axes = style.panels(len(panels), share=False if is_trace else "all")
+    for axes, (title, members) in zip(all_axes, panels.items(), strict=True):
+        inside = set(members)
+        for index, group in colours.values():
+            pairs = [series[fit] for fit in group if fit in inside]
+            for x, y in pairs if is_trace else [zip(*pairs, strict=True)] * bool(pairs):
+                axes.plot(x, y, **look(index))
+        style.title(axes, title)
+    for axes in all_axes:
+        note = _frame(axes, request, [] if is_trace else list(series.values()), diagonal)
+    given = request.x_label, request.y_label
+    x_label, y_label = (own or style.axis_label(column, metric) for own, column in zip(given, columns, strict=True))
+    style.label_axes(figure, all_axes, x_label + note * diagonal, y_label + note)
+    entries: list = [(name, style.key(look(index))) for name, (index, _) in colours.items() if name]
+    if request.band:
+        entries.append((" to ".join(map(style.number, request.band)), Patch(color=style.BAND)))
+    style.legend_below(figure, entries + [("equal", style.key(_DIAGONAL))] * diagonal)
+    return figure
+
+
+_DIAGONAL: dict[str, Any] = {"color": style.GREY, "linewidth": 0.7, "linestyle": "--", "zorder": 1}
+
+
+def _frame(axes: Axes, request: Request, points: list[tuple[float, float]], diagonal: bool) -> str:
+    values = [value for pair in points for value in (pair if diagonal else pair[1:])]
+    sizes = sorted(abs(value) for value in values if value) or [0.0]
+    scale = max(map(abs, request.band)) if request.band else sizes[len(sizes) // 2]
+    style.plain_ticks(axes.xaxis)
+    note = "" if "y" in request.log else style.signed_scale(axes, "y", values, scale)
+    if diagonal:
+        style.signed_scale(axes, "x", values, scale)
+        axes.plot([min(values), max(values)], [min(values), max(values)], **_DIAGONAL)
+    if request.band:
+        axes.axhspan(request.band[0], request.band[1], color=style.BAND, zorder=0, linewidth=0)
+    if request.limits:
+        axes.set_ylim(request.limits[0], request.limits[1])
+    for which in request.log:
+        if getattr(axes.dataLim, f"{which}max") > 0:
+            style.logarithmic(axes, which)
+    return note

@@ -1,0 +1,82 @@
+"""Writing what derives from a record: its audit, figures, README and report. The record itself is only read."""
+
+import multiprocessing
+import os
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import quote
+
+from switchback.files import json_text, write_atomically
+from switchback.lock import Lock
+from switchback.records import programme, record
+from switchback.registration import versions
+from switchback.reporting import pages, tables
+from switchback.reporting.index import write_index
+from switchback.reporting.study import RecordedStudy
+from switchback.workspace import Workspace
+
+if TYPE_CHECKING:
+    from switchback.reporting.figures.drawing import Artist, Drawn
+
+_ARTISTS: list["Artist"] = []  # forked workers inherit these, and the records that they have already loaded
+
+
+def recorded(workspace: Workspace, studies: list[str]) -> list[RecordedStudy]:
+    """Every version of these studies that has a record."""
+    locks = (lock for study in studies for lock in versions.load_all(workspace, study))
+    return [RecordedStudy(workspace, lock) for lock in locks if record.exists(workspace, lock)]
+
+
+def page_path(workspace: Workspace, lock: Lock, suffix: str = ".html") -> Path:
+    version = f".amendment-{lock.version}" if lock.version else ""
+    return workspace.root / "reports" / f"{lock.study}{version}{suffix}"
+
+
+def _render(index: int) -> "Drawn | None":
+    from switchback.reporting.figures import drawing
+
+    return drawing.render(_ARTISTS[index])
+
+
+def draw_figures(studies: list[RecordedStudy], cores: int) -> list[dict[str, "Drawn"]]:
+    """Redraw each study's figures/ folder."""
+    if studies and not os.access(Path.home(), os.W_OK):  # matplotlib keeps its font list there
+        os.environ.setdefault("MPLCONFIGDIR", str(studies[0].workspace.scratch.absolute() / "home"))
+    from switchback.reporting.figures import drawing
+
+    for study in studies:
+        _ = study.judged, study.audit, study.traces  # loaded once, and a damaged record is refused here
+    planned = [drawing.artists(study) for study in studies]
+    _ARTISTS[:] = [artist for artists in planned for artist in artists.values()]
+    with ProcessPoolExecutor(max(min(cores, len(_ARTISTS)), 1), multiprocessing.get_context("fork")) as pool:
+        results = iter(list(pool.map(_render, range(len(_ARTISTS)))))
+    drawn = [{name: figure for name in artists if (figure := next(results))} for artists in planned]
+    for study, figures in zip(studies, drawn, strict=True):
+        folder = study.workspace.record_folder(study.lock) / "figures"
+        for name, figure in figures.items():
+            for suffix, content in figure.files.items():
+                write_atomically(folder / f"{name}.{suffix}", content)
+    return drawn
+
+
+def publish(workspace: Workspace, names: list[str], cores: int) -> None:
+    studies, standings = recorded(workspace, names), programme.standings(workspace)
+    findings = programme.confirmed_findings(standings)
+    for study, figures in zip(studies, draw_figures(studies, cores), strict=True):
+        lock, folder = study.lock, workspace.record_folder(study.lock)
+        write_atomically(folder / "audit.json", json_text(study.audit))
+        write_atomically(folder / "README.md", pages.study_page("study.md", study, figures, findings))
+        write_atomically(page_path(workspace, lock), pages.study_page("study.html", study, figures, findings))
+        for name in ("verdicts", "cells", "across_seeds"):
+            if (sheet := getattr(tables, name)(study)).rows:
+                write_atomically(page_path(workspace, lock, f".{name.replace('_', '-')}.tex"), sheet.latex())
+    for lock in (lock for name in names for lock in versions.load_all(workspace, name)):
+        write_atomically(page_path(workspace, lock, ".registration.md"), pages.registration_markdown(workspace, lock))
+    links = {}
+    for standing in standings:
+        paths = [page_path(workspace, standing.lock, end) for end in (".html", ".registration.md") if standing.lock]
+        if path := next(filter(Path.exists, paths), None):
+            links[standing.study] = quote(path.name)
+    write_atomically(workspace.root / "reports" / "index.html", pages.index_page("index.html", standings, links))
+    write_index(workspace)

@@ -1,0 +1,82 @@
+"""A recorded study, loaded once for its figures and pages."""
+
+import io
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from switchback.audit import auditing
+from switchback.judging.evaluation import Scope
+from switchback.judging.table import Table
+from switchback.judging.values import to_plain
+from switchback.lock import FitId, Lock, describe
+from switchback.records import record
+from switchback.workspace import Workspace
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass
+class RecordedStudy:
+    workspace: Workspace
+    lock: Lock
+
+    @cached_property
+    def files(self) -> dict[str, str]:
+        return record.read_files(self.workspace, self.lock)
+
+    @cached_property
+    def judged(self) -> dict[str, Any]:
+        return record.checked_verdicts(self.workspace, self.lock)
+
+    @cached_property
+    def table(self) -> Table:
+        return record.table_from(self.workspace, self.lock, record.measurements_in(self.lock, self.files[record.CELLS]))
+
+    @cached_property
+    def provenance(self) -> dict[str, Any]:
+        return dict(json.loads(self.files[record.PROVENANCE]))
+
+    @cached_property
+    def audit(self) -> dict[str, Any]:
+        return auditing.audit(self.workspace, self.lock.study, self.lock.version)
+
+    @cached_property
+    def intervals(self) -> dict[str, list[float]]:
+        return {e["fit"]: e["delta_interval"] for e in self.audit["differences"] if "delta_interval" in e}
+
+    @cached_property
+    def traces(self) -> dict[FitId, "pd.DataFrame"]:
+        """Each fit's trace, with its cumulative share of wall time where that was recorded."""
+        import pandas as pd
+
+        names = {"features": str, "cell": str}
+        frame = pd.read_csv(io.StringIO(self.files[record.TRACES]), converters=names)
+        if not self.lock.readout:
+            frame["features"] = ""
+        traces = {FitId(int(key[0]), *key[1:]): part for key, part in frame.groupby(list(FitId._fields), sort=False)}
+        for fit, trace in traces.items():
+            if seconds := self.provenance["fits"][str(fit)].get("epoch_seconds"):
+                trace["seconds"] = pd.Series(seconds, trace.index).cumsum()
+        return traces
+
+    def value(self, fit: FitId, expression: str) -> Any:
+        """An expression's value on one fit, as a plain number, text or truth; None if it has none."""
+        return to_plain(Scope([]).evaluate(expression, self.table[fit]))
+
+    @cached_property
+    def labels(self) -> dict[str, str]:
+        """Cells in words, without the settings on which all the cells of an optimizer agree."""
+        values: dict[tuple[Any, str], set[Any]] = {}
+        families = {name: cell.settings.get("optimizer") for name, cell in self.lock.cells.items()}
+        for name, cell in self.lock.cells.items():
+            for setting in self.lock.columns.settings:
+                values.setdefault((families[name], setting), set()).add(cell.settings.get(setting))
+        labels = {}
+        for name, cell in self.lock.cells.items():
+            varying = [s for s in self.lock.columns.settings if s == "optimizer" or len(values[families[name], s]) > 1]
+            shown = describe({setting: cell.settings.get(setting) for setting in varying})
+            labels[name] = self.lock.label(name) if len(varying) <= ("optimizer" in varying) else shown
+        return labels
