@@ -1,0 +1,48 @@
+PYTHON ?= python3
+IN_VENV = .venv/bin/python -m
+INSTALL = $(IN_VENV) pip install --quiet --constraint constraints.txt --editable
+
+.PHONY: install demo test lint bench kill-check slurm-check pins
+
+install: .venv/base.stamp
+
+demo: .venv/base.stamp
+	$(IN_VENV) switchback demo
+
+test: lint
+	$(IN_VENV) pytest --numprocesses 2 --dist worksteal
+
+lint: .venv/test.stamp
+	$(IN_VENV) ruff check .
+	$(IN_VENV) ruff format --check --quiet .
+	$(IN_VENV) mypy
+	.venv/bin/lint-imports
+	PATH="$$PWD/.venv/bin:$$PATH" snakefmt --check Snakefile workflow
+	$(IN_VENV) snakemake --lint
+
+bench: .venv/bench.stamp
+	.venv/bin/python benchmarks/run.py $(BENCH)
+
+kill-check: .venv/test.stamp
+	SWITCHBACK_TEST_KILLS=50 $(IN_VENV) pytest -s tests/test_faults.py -k random_moments
+
+slurm-check: .venv/slurm.stamp
+	.venv/bin/python scripts/slurm_check.py
+
+# Needs uv. torch pins its own GPU packages, which differ from one build of it to another.
+pins:
+	uv pip compile --quiet --universal --fork-strategy fewest --python-version 3.11 --all-extras --no-header --no-annotate \
+		--constraint constraints.txt pyproject.toml | grep -vE '^(nvidia|cuda|triton)' > constraints.new
+	mv constraints.new constraints.txt
+
+.venv/bin/python:
+	$(PYTHON) -c 'import sys; sys.exit("Switchback needs Python 3.11 or newer" if sys.version_info < (3, 11) else 0)'
+	$(PYTHON) -m venv .venv
+
+.venv/base.stamp: pyproject.toml constraints.txt | .venv/bin/python
+	$(INSTALL) .
+	touch $@
+
+.venv/%.stamp: pyproject.toml constraints.txt | .venv/bin/python
+	$(INSTALL) '.[$*]'
+	touch $@
