@@ -10,9 +10,7 @@ from support import SMALL
 def test_run_fans_out_records_draws_and_then_has_nothing_to_do(lab, recorded_bytes):
     lab.write("config/config.yaml", "cells_per_job: 3")
     lab.freeze("small", SMALL)
-    reader = (
-        "title: t\nseen: s\nextends: small\nseeds: 6\nreferences: {old: small}\nfeatures: {preset: tanh, units: 20}\n"
-    )
+    reader = "title: t\nseen: s\nextends: small\nseeds: 6\nreferences: {old: small}\n"
     lab.freeze("010", reader)
     assert "total" in lab.cli("run", "010", "--", "--dry-run").out
     assert not (lab.root / "results" / "small").exists()

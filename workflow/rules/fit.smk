@@ -3,7 +3,7 @@ rule fit:
     output:
         temp(FITTED),
     log:
-        FITTED + ".log",
+        f"{FITTED}.log",
     conda:
         "../envs/switchback.yaml"
     threads: plan.threads

@@ -10,7 +10,7 @@ rule publish:
             labels={"figure": "{name}"},
         ),
     log:
-        PUBLISHED + ".log",
+        f"{PUBLISHED}.log",
     localrule: True
     conda:
         "../envs/switchback.yaml"
@@ -26,6 +26,6 @@ rule figures:
     localrule: True
     conda:
         "../envs/switchback.yaml"
-    threads: workflow.cores or 1
+    threads: 8
     shell:
         plan.python("switchback figures")

@@ -5,7 +5,7 @@ rule record:
     output:
         temp(RECORDED),
     log:
-        RECORDED + ".log",
+        f"{RECORDED}.log",
     localrule: True
     conda:
         "../envs/switchback.yaml"
@@ -22,7 +22,7 @@ rule compare:
     output:
         temp(COMPARED),
     log:
-        COMPARED + ".log",
+        f"{COMPARED}.log",
     localrule: True
     conda:
         "../envs/switchback.yaml"
