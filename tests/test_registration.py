@@ -193,3 +193,17 @@ def test_the_schema_accepts_the_shipped_registrations_and_a_new_draft_but_no_unk
         jsonschema.validate(yaml.safe_load(SMALL.replace("says", "sais")), schema)
     assert "already exists" in lab.cli("new", "idea", status=2).err
     assert "cannot name a study" in lab.cli("new", "../idea", status=2).err
+
+
+def test_cells_can_be_kept_to_some_feature_sets_and_their_anchors_follow(lab):
+    shared = "optimizer: traverse, grade: 0.5, leg: 8"
+    cells = f"[{{{shared}, stride: 1, features: addressed}}, {{{shared}, stride: 0.1}}]"
+    lab.record("s", with_design(cells))
+    assert [f"{row['features']}/{row['cell']}" for row in lab.rows("s")] == [
+        "tanh/c2", "tanh/a2", "addressed/c1", "addressed/c2", "addressed/a1", "addressed/a2",
+    ]  # fmt: skip
+    lab.cli("audit", "s", "--no-weights")
+    lab.cli("figures", "s")
+    table = lab.write("table.csv", lab.read("results/s/cells.csv").replace("addressed,c1", "tanh,c1"))
+    assert "on addressed only" in lab.cli("judge", "s", "--table", table, status=2).err
+    assert "did you mean 'addressed'" in lab.refusal(with_design(cells.replace("addressed", "adressed")))

@@ -77,6 +77,7 @@ class Cell(Strict):
     settings: Settings
     anchor: str | None
     listed: bool  # False for an anchor that the registration did not list
+    features: list[str] | None = None  # the only feature sets that it is fitted on; None for all
 
 
 class Alternative(Strict):
@@ -158,13 +159,20 @@ class Lock(Strict):
 
     @property
     def fits(self) -> list[FitId]:
-        cells = self.cell_ids
-        return [FitId(seed, name, cell) for seed in self.seeds for name in self.feature_names for cell in cells]
+        cells = {name: self.cells_on(name) for name in self.feature_names}
+        return [FitId(seed, name, cell) for seed in self.seeds for name in cells for cell in cells[name]]
+
+    def cells_on(self, features: str) -> list[str]:
+        return [cell for cell in self.cell_ids if features in (self.cells[cell].features or [features])]
 
     @property
     def cell_ids(self) -> list[str]:
         """c1, c2, … then a1, a2, …: by name, because the digest does not cover the order of keys."""
         return sorted(self.cells, key=lambda cell: (cell[0] == "a", int(cell[1:])))
+
+    def scoped_label(self, cell: str) -> str:
+        only = self.cells[cell].features
+        return self.label(cell) + (f", on {' and '.join(only)} only" if only else "")
 
     def label(self, cell: str) -> str:
         """A cell in words, such as `traverse stride=0.1 grade=0.1 leg=64`."""

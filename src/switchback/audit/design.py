@@ -68,18 +68,27 @@ def _from_the_paper(values: dict[str, Any]) -> dict[str, float]:
 
 
 def _check_grid(evidence: Evidence, findings: Findings) -> None:
-    listed = [cell["settings"] for cell in evidence.lock["cells"].values() if cell["listed"]]
+    listed = [cell for cell in evidence.lock["cells"].values() if cell["listed"]]
+    everywhere = {features for _, features, _ in evidence.fits.values()}
     total, projections = 0, dict[tuple[str, ...], set[Any]]()
     for grid in evidence.lock["grid"]:
-        paired, free = grid.get("paired") or {}, {key: values for key, values in grid.items() if key != "paired"}
+        paired, free = (
+            grid.get("paired") or {},
+            {key: values for key, values in grid.items() if key not in ("paired", "features")},
+        )
         names = (*paired, *free)
         if names not in projections:
-            projections[names] = {tuple(settings.get(name) for name in names) for settings in listed}
+            projections[names] = {
+                (features, *(cell["settings"].get(name) for name in names))
+                for cell in listed
+                for features in cell.get("features") or everywhere
+            }
         for together in list(zip(*paired.values(), strict=True)) or [()]:
             for apart in itertools.product(*free.values()):
                 total += 1
                 point = (*together, *apart)
-                present = point in projections[names] or None in point  # a null takes the optimizer's default
+                wanted = {(features, *point) for features in grid.get("features") or everywhere}
+                present = wanted <= projections[names] or None in point  # a null takes the optimizer's default
                 findings.check(
                     "completeness", present, f"the lock lacks the cell {dict(zip(names, point, strict=True))}"
                 )

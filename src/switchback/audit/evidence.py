@@ -49,7 +49,8 @@ class Evidence:
             fit_name(seed, features, cell): (seed, features, cell)
             for seed in self.lock["seeds"]
             for features in names
-            for cell in self.lock["cells"]
+            for cell, entry in self.lock["cells"].items()
+            if not entry.get("features") or features in entry["features"]
         }
         self.rows, self.traces, self.blocks = map(self._by_fit, ("cells.csv", "traces.csv", "blocks.csv"))
         self.verdicts, self.provenance = (json.loads(self._text(f"{n}.json")) for n in ("verdicts", "provenance"))

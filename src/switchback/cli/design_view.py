@@ -16,9 +16,9 @@ MOST_LISTED = 100
 def show(workspace: Workspace, lock: Lock, everything: bool) -> None:
     limit = None if everything else MOST_LISTED
     layout.paragraph(f"{lock.study}: {lock.title}")
-    sets = f" × feature sets {', '.join(lock.feature_names)}" if lock.readout else ""
+    sets = f" on feature sets {', '.join(lock.feature_names)}" if lock.readout else ""
     layout.paragraph(
-        f"{len(lock.fits):,} fits: {len(lock.cells):,} cells{sets} × seeds {', '.join(map(str, lock.seeds))}"
+        f"{len(lock.fits):,} fits: {len(lock.cells):,} cells{sets}, with seeds {', '.join(map(str, lock.seeds))}"
     )
     print()
     _show_cells(lock, limit)
@@ -48,7 +48,7 @@ def _show_cells(lock: Lock, limit: int | None) -> None:
         rows.append(
             [
                 name,
-                lock.label(name),
+                lock.scoped_label(name),
                 *numbers,
                 cell.anchor or ("–" if cell.listed else "(added as an anchor)"),
             ]

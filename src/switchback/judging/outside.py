@@ -149,6 +149,8 @@ class _Reader:
             None not in (given[name], value) and given[name] != value for name, value in derived.items()
         ):
             raise ValueError(f"{describe(given)} is not a cell of this study")
+        if features not in (lock.cells[cell].features or [features]):
+            raise ValueError(f"this study fits {lock.scoped_label(cell)}")
         return FitId(seed, features, cell)
 
     def measure(self, row: dict[str, str]) -> Measurement:

@@ -75,22 +75,20 @@ def available_cores() -> int:
 def jobs_of(store: Store) -> list[Job]:
     """Every job of a study. The cut depends on the lock and the config alone, so all nodes agree on it."""
     lock, size = store.lock, store.workspace.config.cells_per_job
-    cells = lock.cell_ids
     if not lock.readout:
-        size = min(size, math.ceil(len(cells) * len(lock.seeds) / FUNCTION_JOBS))
-    parts = math.ceil(len(cells) / size)
+        size = min(size, math.ceil(len(lock.fits) / FUNCTION_JOBS))
+    cuts = {features: _cut(lock.cells_on(features), size) for features in lock.feature_names}
     return [
-        Job(
-            store,
-            seed,
-            features,
-            part,
-            tuple(cells[part * len(cells) // parts : (part + 1) * len(cells) // parts]),
-        )
+        Job(store, seed, features, part, cells)
         for seed in lock.seeds
-        for features in lock.feature_names
-        for part in range(parts)
+        for features, parts in cuts.items()
+        for part, cells in enumerate(parts)
     ]
+
+
+def _cut(cells: list[str], size: int) -> list[tuple[str, ...]]:
+    parts = math.ceil(len(cells) / size)
+    return [tuple(cells[part * len(cells) // parts : (part + 1) * len(cells) // parts]) for part in range(parts)]
 
 
 def unrecorded(workspace: Workspace, study: str) -> list[Lock]:

@@ -63,7 +63,7 @@ def _outline(lock: Lock) -> dict[str, Any]:
             features["name"]: features for features in outline["experiment"]["features"]
         }
     anchors = {name: f"anchor {lock.label(cell.anchor)}" for name, cell in lock.cells.items() if cell.anchor}
-    return outline | {"cells": {lock.label(name): anchors.get(name, "no anchor") for name in lock.cells}}
+    return outline | {"cells": {lock.scoped_label(name): anchors.get(name, "no anchor") for name in lock.cells}}
 
 
 def _changes(place: str, old: Any, new: Any) -> dict[str, str]:

@@ -9,7 +9,7 @@ from switchback.judging.evaluation import Row, Scope
 from switchback.judging.table import vocabulary_of
 from switchback.judging.values import to_plain
 from switchback.lock import Cell, Settings, describe, settings_key
-from switchback.registration.grid import CellError, Design
+from switchback.registration.grid import CellError, Design, Listed
 
 
 def as_expressions(rule: dict[str, Any], rows: list[Row], design: Design, document: Document) -> dict[str, str]:
@@ -38,25 +38,38 @@ def as_expressions(rule: dict[str, Any], rows: list[Row], design: Design, docume
 class Pairing:
     """An anchor is the cell with the rule's settings put in. A rule on derived columns finds a listed cell."""
 
-    def __init__(self, listed: list[Settings], rows: list[Row], rule: dict[str, str], design: Design) -> None:
+    def __init__(self, listed: list[Listed], rule: dict[str, str], design: Design) -> None:
         self._rule, self._design = rule, design
-        self._settings = {f"c{number}": settings for number, settings in enumerate(listed, 1)}
-        self._rows = dict(zip(self._settings, rows, strict=True))
+        self._listed = {f"c{number}": cell for number, cell in enumerate(listed, 1)}
+        self._settings = {name: cell.settings for name, cell in self._listed.items()}
+        self._rows = {name: cell.row for name, cell in self._listed.items()}
         self._by_settings = {settings_key(settings): name for name, settings in self._settings.items()}
         self._by_rule: dict[Any, list[str]] = {}
         for name, row in self._rows.items():
             self._by_rule.setdefault(settings_key({key: to_plain(row.get(key)) for key in rule}), []).append(name)
         self.reasons: dict[str, str] = {}  # why a cell has no anchor
 
-    def cells(self) -> dict[str, Cell]:
+    def cells(self, feature_names: list[str]) -> dict[str, Cell]:
         anchors = {}
         for name in self._rows:
             try:
                 anchors[name] = self._anchor_of(name)
             except CellError as error:
                 self.reasons[name] = ": ".join(filter(None, error.args))
+        scopes = {name: set(cell.features or feature_names) for name, cell in self._listed.items()}
+        pending = list(anchors)
+        while pending:  # an anchor is fitted wherever a cell needs it, and may have an anchor of its own
+            name = pending.pop()
+            if name in anchors and not scopes[name] <= scopes.setdefault(anchors[name], set()):
+                scopes[anchors[name]] |= scopes[name]
+                pending.append(anchors[name])
         return {
-            name: Cell(settings=settings, anchor=anchors.get(name), listed=name in self._rows)
+            name: Cell(
+                settings=settings,
+                anchor=anchors.get(name),
+                listed=name in self._listed,
+                features=sorted(scopes[name]) if set(feature_names) - scopes.get(name, set()) else None,
+            )
             for name, settings in self._settings.items()
         }
 

@@ -7,7 +7,6 @@ from switchback.document import Document
 from switchback.errors import suggest
 from switchback.files import digest_of
 from switchback.judging import checking
-from switchback.judging.evaluation import Row
 from switchback.judging.syntax import ExpressionError
 from switchback.judging.table import vocabulary_of
 from switchback.lock import (
@@ -19,7 +18,6 @@ from switchback.lock import (
     Lock,
     ReadoutExperiment,
     Reference,
-    Settings,
 )
 from switchback.registration import anchors, apparatus, grid, inheritance, reading, versions
 from switchback.registration.claims import ClaimChecker, check_promotion
@@ -58,8 +56,7 @@ def draft(workspace: Workspace, study: str) -> Lock:
         document.report(("seeds",), "a seed is repeated")
     earlier_problems = len(document.problems)
 
-    fits_per_cell = len(seeds) * (max(len(readout.features), 1) if readout else 1)
-    cells, rule, no_anchor = _design(keys, readout.optimizers if readout else None, fits_per_cell, document)
+    cells, rule, no_anchor = _design(keys, readout, len(seeds), document)
     used = dict.fromkeys(str(cell.settings.get("optimizer")) for cell in cells.values())
     if readout:
         experiment = readout.model_copy(update={"optimizers": {name: readout.optimizers[name] for name in used}})
@@ -99,29 +96,36 @@ def sealed(lock: Lock) -> Lock:
 
 
 def _design(
-    keys: dict[str, Any], optimizers: dict[str, Declaration] | None, fits_per_cell: int, document: Document
+    keys: dict[str, Any], readout: ReadoutExperiment | None, seeds: int, document: Document
 ) -> tuple[dict[str, Cell], dict[str, str], dict[str, str]]:
     """The cells with their anchors, the anchor rule, and why any cell has no anchor."""
-    design = grid.Design(optimizers, {})
-    listed, rows = grid.expand(keys.get("cells") or [], design, fits_per_cell, document)
+    optimizers, names = (readout.optimizers, [each.name for each in readout.features]) if readout else (None, [])
+    grids = keys.get("cells") or []
+    for index, entry in enumerate(grids):
+        for name in sorted(set(entry.get("features") or []) - set(names)):
+            document.report(
+                ("cells", index, "features"), f"the study has no feature set '{name}'{suggest(name, names)}"
+            )
+    listed = grid.expand(grids, grid.Design(optimizers, {}), seeds * max(len(names), 1), document)
     if not listed:
         if not document.problems:
             document.report(("cells",), "lists no cell")
         document.raise_problems()
-    if derived := keys.get("derived"):
-        design = grid.Design(optimizers, derived)
-        rows = _with_derived(listed, rows, design, document)
+    design = grid.Design(optimizers, keys.get("derived", {}))
+    if design.derived:
+        listed = _with_derived(listed, design, document)
     problems = len(document.problems)
-    rule = anchors.as_expressions(keys.get("anchor") or {}, rows, design, document)
-    pairing = anchors.Pairing(listed, rows, rule if len(document.problems) == problems else {}, design)
-    cells = pairing.cells()
-    if rule and len(document.problems) == problems and not any(cell.anchor for cell in cells.values()):
+    rule = anchors.as_expressions(keys.get("anchor") or {}, [cell.row for cell in listed], design, document)
+    is_sound = len(document.problems) == problems
+    pairing = anchors.Pairing(listed, rule if is_sound else {}, design)
+    cells = pairing.cells(names)
+    if rule and is_sound and not any(cell.anchor for cell in cells.values()):
         document.report(("anchor",), f"it gives no cell an anchor; for c1, {pairing.reasons['c1']}")
     return cells, rule, pairing.reasons
 
 
-def _with_derived(listed: list[Settings], rows: list[Row], design: grid.Design, document: Document) -> list[Row]:
-    problems = len(document.problems)
+def _with_derived(listed: list[grid.Listed], design: grid.Design, document: Document) -> list[grid.Listed]:
+    rows, problems = [cell.row for cell in listed], len(document.problems)
     vocabulary = vocabulary_of(rows, sorted({name for row in rows for name in row}))
     for name, text in design.derived.items():
         try:
@@ -130,11 +134,11 @@ def _with_derived(listed: list[Settings], rows: list[Row], design: grid.Design, 
             document.report(("derived", name), "; ".join(error.args))
     if len(document.problems) == problems:
         try:
-            return [design.row(cell) for cell in listed]
+            return [cell._replace(row=design.row(cell.settings)) for cell in listed]
         except grid.CellError as error:
             document.report(("derived",), error.args[1])
     document.raise_problems()
-    return rows
+    return listed
 
 
 def _columns(

@@ -3,7 +3,7 @@
 import itertools
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from switchback.document import Document, Location
 from switchback.errors import suggest
@@ -85,15 +85,19 @@ class Design:
             raise CellError(None, f"{describe(settings)}: {error}") from None
 
 
-def expand(
-    grids: list[dict[str, Any]], design: Design, fits_per_cell: int, document: Document
-) -> tuple[list[Settings], list[Row]]:
+class Listed(NamedTuple):
+    settings: Settings
+    row: Row
+    features: list[str] | None
+
+
+def expand(grids: list[dict[str, Any]], design: Design, fits_per_cell: int, document: Document) -> list[Listed]:
     axes = [_axes(grid, ("cells", index), document) for index, grid in enumerate(grids)]
     fits = fits_per_cell * sum(math.prod(map(len, grid_axes)) for grid_axes in axes)
     if fits > MAX_FITS:
         document.report(("cells",), f"{fits:,} fits are more than the limit of {MAX_FITS:,}")
         document.raise_problems()
-    cells, rows = [], []
+    cells = []
     origins: dict[Any, int] = {}
     for index, grid_axes in enumerate(axes):
         for parts in itertools.product(*grid_axes) if grid_axes else []:
@@ -107,15 +111,14 @@ def expand(
                 document.report(("cells", index, name) if name else ("cells", index), cause)
                 continue
             origins[key] = index
-            cells.append(settings)
-            rows.append(row)
-    return cells, rows
+            cells.append(Listed(settings, row, grids[index].get("features")))
+    return cells
 
 
 def _axes(grid: dict[str, Any], at: Location, document: Document) -> list[list[Settings]]:
     """What varies independently. Sorted by name, so that the order of keys cannot renumber cells."""
     paired = grid.get("paired") or {}
-    names = sorted(grid.keys() - {"paired"}, key=lambda name: (name != "optimizer", name))
+    names = sorted(grid.keys() - {"paired", "features"}, key=lambda name: (name != "optimizer", name))
     axes: list[list[Settings]] = [[{name: value} for value in grid[name]] for name in names]
     if len({len(values) for values in paired.values()}) > 1:
         lengths = ", ".join(f"{name} has {len(values)}" for name, values in paired.items())

@@ -66,6 +66,7 @@ Value = Annotated[Scalar | None, PlainValidator(_setting, json_schema_input_type
 Values: Any = _one_or_list(Value)
 Seeds: Any = _one_or_list(Annotated[Whole, Field(ge=0, lt=2**32)])
 Identifiers: Any = _one_or_list(Identifier)
+Names: Any = _one_or_list(Name)
 Paths: Any = _one_or_list(WorkspacePath)
 ProtocolChoice: Any = _overrides("ProtocolChoice", Protocol, "A protocol preset, with any settings replaced.")
 FeatureChoices: Any = _one_or_list(_overrides("FeatureChoice", FeatureSet, "A preset, with any settings replaced."))
@@ -82,6 +83,8 @@ class Grid(Strict, extra="allow"):
     """Settings of one or more cells. Lists expand to every combination."""
 
     __pydantic_extra__: dict[Identifier, Values] = Field(init=False)
+    features: Names | None = None
+    """The feature sets to fit these cells on. Default: all."""
     paired: dict[Identifier, Values] = {}
     """Lists of one length that vary together."""
 

@@ -116,7 +116,7 @@ def across_seeds(study: RecordedStudy) -> Sheet:
 
 
 def design(lock: Lock) -> Sheet:
-    rows = [[name, lock.label(name), lock.cells[name].anchor or "–"] for name in lock.cell_ids]
+    rows = [[name, lock.scoped_label(name), lock.cells[name].anchor or "–"] for name in lock.cell_ids]
     return Sheet(["cell", "settings", "anchor"], rows)
 
 

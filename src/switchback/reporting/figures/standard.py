@@ -65,6 +65,7 @@ def per_cell(study: RecordedStudy) -> tuple[Figure, str]:
             FitId(seed, features, cell): row + 0.6 * ((index + 0.5) / len(lock.seeds) - 0.5)
             for row, cell in enumerate(cells)
             for index, seed in enumerate(lock.seeds)
+            if (seed, features, cell) in values
         }
         _draw_cells(axes, study, rows, values, thresholds)
         style.title(axes, features)
@@ -147,6 +148,10 @@ def traces(study: RecordedStudy) -> tuple[Figure, str] | None:
             for fit in shown:
                 faint = {"linewidth": 0.7, "alpha": 0.75} if len(lock.seeds) > 1 or anchor not in listed else {}
                 axes.plot(drawn[fit]["epoch"].to_numpy(), drawn[fit][metric].to_numpy(), **looks[fit.cell] | faint)
+            if not shown:
+                axes.set_yticks([])
+                axes.text(0.5, 0.5, "no fit", transform=axes.transAxes, ha="center", color=style.GREY)
+                continue
             _frame_traces(
                 axes, [[v for v in drawn[fit][metric] if math.isfinite(v)] for fit in shown], bool(lock.readout)
             )
