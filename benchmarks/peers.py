@@ -163,7 +163,8 @@ def reservoirpy_states(network, symbols, backend):
         matrix, inputs, onehot = BCOO.from_scipy_sparse(matrix), jnp.asarray(inputs), jnp.asarray(onehot)
     else:
         from reservoirpy.nodes import Reservoir
-    node = Reservoir(W=matrix, Win=inputs, bias=0.0, lr=1.0, activation=network.settings.activation, dtype=np.float32)
+    units, activation = network.settings.units, network.settings.activation
+    node = Reservoir(units, W=matrix, Win=inputs, bias=0.0, lr=1.0, activation=activation, dtype=np.float32)
 
     def run():
         if node.initialized:
