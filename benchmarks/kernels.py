@@ -10,7 +10,7 @@ import peers
 import timing
 
 from switchback import optimizer
-from switchback.experiment import reservoir, streams
+from switchback.experiment import paging, reservoir, streams
 from switchback.experiment.cache import Cache
 from switchback.experiment.crew import Crew
 from switchback.experiment.features import FeatureRequest, open_features
@@ -39,8 +39,10 @@ STEP_COLUMNS += ("× JAX", "× PyTorch", "× NumPy", "of sgemm")
 
 
 def on_file(folder, shape):
-    """Ours are mapped from a file, as in a run, without the huge pages that the peers' arrays get."""
-    return np.lib.format.open_memmap(Path(folder) / "features.npy", "w+", np.float16, shape)
+    """Ours are mapped from a file, as in a run."""
+    matrix = np.lib.format.open_memmap(Path(folder) / "features.npy", "w+", np.float16, shape)
+    paging.advise(matrix, "MADV_HUGEPAGE")
+    return matrix
 
 
 def time_steps(units, cells, method, folder):
@@ -48,7 +50,6 @@ def time_steps(units, cells, method, folder):
     distinct, picks = rng.uniform(-1, 1, (4099, units)).astype(np.float16), np.arange(count) % 4099
     padded = on_file(folder, (count, -(-units // 32) * 32))
     padded[:, :units] = distinct[picks]
-    padded.flush()
     features, targets = distinct.astype(np.float32)[picks], (picks % 27).astype(np.uint8)
     kind, settings = METHODS[method]
     size = 27 * (units + 1)

@@ -12,7 +12,6 @@ from support import SMALL
 from switchback.files import digest_of
 from switchback.judging import values, verdicts
 from switchback.pipeline import collection
-from switchback.pipeline.store import cache_of
 
 
 def audit(lab, study="small", status=0, *options):
@@ -130,7 +129,6 @@ def test_cached_weights_are_scored_again(recorded):
     assert result["largest_difference"] < 1e-6
     origin = json.loads(recorded.read("results/small/provenance.json"))
     first, second = (origin["fits"][fit]["weights_sha256"] for fit in ("5/tanh/c1", "5/tanh/c2"))
-    assert cache_of(recorded.workspace).load("weights", second).shape == (27 * 21,)
     recorded.edit("results/small/provenance.json", first, second)
     assert audit(recorded, "small", 1, "--weights")["rescoring"]["failures"][0]["text"].startswith("5/tanh/c1: val_bpc")
 

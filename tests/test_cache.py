@@ -81,7 +81,7 @@ def test_free_disk_is_checked_before_writing(lab, monkeypatch):
 def test_reading_ahead_changes_no_bit(lab, recorded_bytes, monkeypatch):
     asked = []
     request = paging.Pager._request
-    monkeypatch.setattr(paging, "FAULTS_THAT_SHOW_PAGING", 0)
+    monkeypatch.setattr(paging, "BLOCKS_THAT_SHOW_PAGING", 0)
     monkeypatch.setattr(paging.Pager, "_request", lambda self, rows: (asked.append(rows), request(self, rows)))
     lab.record("small", SMALL)
     assert len(np.concatenate(asked)) > 60_000

@@ -15,6 +15,7 @@ from support import SMALL
 
 from switchback.experiment.cache import Cache
 from switchback.experiment.training import Trainer
+from switchback.records import ledger
 
 KILLS = int(os.environ.get("SWITCHBACK_TEST_KILLS", 4))
 LONGER = SMALL.replace("max_epochs: 6", "max_epochs: 150, patience: 150").replace(
@@ -100,3 +101,17 @@ def test_runs_at_once_in_one_workspace_and_on_one_cache(lab, other_lab, recorded
         said = process.communicate(timeout=200)[0]
         assert process.returncode == 0, said
     assert lab.record_bytes("small") == other_lab.record_bytes("small") == recorded_bytes
+
+
+def test_terminating_a_background_run_leaves_no_job_behind(lab):
+    lab.freeze("small", LONGER.replace("150", "5000"))
+    process = subprocess.Popen(
+        ["sh", "-c", 'trap "" INT; exec "$@"', "sh", *lab.command("run", "small")], stderr=subprocess.PIPE
+    )
+    while not descendants(process, "switchback.pipeline.jobs"):
+        assert process.poll() is None
+        time.sleep(0.05)
+    process.terminate()
+    assert b"the same command goes on" in process.communicate(timeout=25)[1]
+    assert process.returncode == 130
+    assert not ledger.is_running(lab.workspace, "small")

@@ -106,6 +106,8 @@ def test_an_edited_lock_is_caught_even_with_a_fresh_digest(recorded):
     content = {key: value for key, value in json.loads(recorded.read(LOCK)).items() if key != "digest"}
     recorded.write(LOCK, json.dumps(content | {"digest": digest_of(content)}))
     assert "but the lock is now" in recorded.cli("verify", status=1).out
+    shutil.rmtree(recorded.root / "results")
+    assert "changed since it was frozen" in recorded.cli("verify", status=1).out  # it no longer says what the YAML does
 
 
 def test_a_verdict_typed_in_by_hand_is_caught(recorded):

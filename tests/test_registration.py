@@ -181,6 +181,12 @@ def test_check_shows_cells_anchors_selections_and_cost(lab):
         assert expected in shown
 
 
+def test_check_warns_that_a_diverged_cell_would_void_a_tuned_comparison(lab):
+    for where, warned in (("", True), (", where=status == 'ok'", False)):
+        lab.register("small", SMALL.replace("all(delta < -1)", f"best(delta, by=val_bpc{where}) < 0"))
+        assert ("makes best() unknown" in lab.cli("check", "small").out) is warned
+
+
 def test_the_schema_accepts_the_shipped_registrations_and_a_new_draft_but_no_unknown_key(lab):
     lab.cli("new", "idea")
     lab.cli("check", "idea")

@@ -127,5 +127,11 @@ def test_claims_are_judged_on_each_seed_or_on_all_together(lab):
     assert (together["verdict"], together["count"]) == ("hit", {"met": 3, "unknown": 0, "of": 4})
 
 
+def test_the_cells_behind_a_verdict_can_be_shown(lab):
+    lab.register("draft", SMALL)
+    shown = " ".join(lab.cli("judge", "draft", "--cells", "--table", lab.write("table.csv", TABLE)).out.split())
+    assert "H2: all(delta < -1) fit val_bpc Δ settings 5/tanh/c2 1.5 −1.5000 traverse stride=0.1" in shown
+
+
 def test_a_record_is_itself_a_table(recorded):
     assert recorded.judged("small", "--table", "results/small/cells.csv") == recorded.judged("small")

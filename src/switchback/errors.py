@@ -17,6 +17,10 @@ class InputError(SwitchbackError):
     exit_status = 2
 
 
+class Interrupted(SwitchbackError):
+    exit_status = 130
+
+
 def suggest(name: str, valid: Iterable[str]) -> str:
     """The end of a message about an unknown name: the nearest valid one, or else all of them."""
     names = sorted(valid)

@@ -20,7 +20,7 @@ include: SHIPPED / "workflow" / "Snakefile"
 
 workflow.default_target = "all"
 """,
-    ".gitignore": "/cache/\n/reports/\n/.switchback/\n/.snakemake/\n__pycache__/\n",
+    ".gitignore": "/cache/\n/reports/\n/.switchback/\n/.snakemake/\n__pycache__/\n.*.partial\n",
     ".gitattributes": "results/ledger.csv merge=union\n",
 }
 _DEMO_OVERRIDES = """\

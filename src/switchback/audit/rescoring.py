@@ -1,6 +1,5 @@
 """Scoring cached weights again in plain float64: one character at a time, with NumPy's own tanh, exp and log."""
 
-import hashlib
 from pathlib import Path
 from typing import Any
 
@@ -30,9 +29,8 @@ def rescore(workspace: Workspace, evidence: Evidence, findings: Findings) -> dic
     cache, groups = Cache(workspace.cache_folder, 0), dict[tuple[int, str], dict[str, np.ndarray]]()
     for fit, (seed, features, _) in evidence.fits.items():
         digest = evidence.provenance["fits"].get(fit, {}).get("weights_sha256", "")
-        weights = cache.load("weights", digest) if digest.isalnum() else None
-        if weights is not None and hashlib.sha256(weights.tobytes()).hexdigest() == digest:
-            groups.setdefault((seed, features), {})[fit] = weights
+        if weights := cache.load_weights(digest):
+            groups.setdefault((seed, features), {})[fit] = np.frombuffer(weights, np.float32)
     if not groups:
         return None
     corpus = Corpus(**evidence.experiment["corpus"])

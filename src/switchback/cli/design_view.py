@@ -7,7 +7,6 @@ from switchback.judging.values import to_plain
 from switchback.lock import Lock
 from switchback.pipeline import plan
 from switchback.pipeline.store import Store
-from switchback.reporting.index import write_index
 from switchback.workspace import Workspace
 
 MOST_LISTED = 100
@@ -27,6 +26,8 @@ def show(workspace: Workspace, lock: Lock, everything: bool) -> None:
         layout.paragraph(f"{name}: {claim.says}")
         scope = "" if len(lock.seeds) == 1 else {"each": ", on each seed", "together": ", over all seeds"}[claim.seeds]
         layout.paragraph(f"holds if {claim.holds}{scope}", "  ")
+        if "best(" in claim.holds and "status" not in claim.holds:
+            layout.paragraph("note: one diverged cell makes best() unknown, unless where= has status == 'ok'", "  ")
         selected = lock.selected[name]
         more = " …" if limit and len(selected) > limit else ""
         layout.paragraph(f"selects {len(selected):,}: {' '.join(selected[:limit])}{more}", "  ")
@@ -84,6 +85,8 @@ def _show_history(lock: Lock) -> None:
 
 
 def announce_lock(workspace: Workspace, lock: Lock) -> None:
+    from switchback.reporting.index import write_index
+
     write_index(workspace)
     print(f"Wrote {workspace.lock_path(lock.study, lock.version)}: {len(lock.fits):,} fits, digest {lock.digest}")
     _show_history(lock)

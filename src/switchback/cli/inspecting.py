@@ -18,6 +18,7 @@ def judge(
         typer.Option(metavar="CSV", help="Judge these numbers and record nothing. Works on a draft."),
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print what verdicts.json holds.")] = False,
+    cells: Annotated[bool, typer.Option("--cells", help="Show the fits behind each verdict.")] = False,
 ) -> None:
     """Print a study's verdicts."""
     import sys
@@ -38,8 +39,8 @@ def judge(
             file=sys.stderr,
         )
     if table is not None:
-        measurements = outside.read_table(user_path(context, table), lock)
-        judged = verdicts.judge(lock, record.table_from(workspace, lock, measurements))
+        rows = record.table_from(workspace, lock, outside.read_table(user_path(context, table), lock))
+        judged = verdicts.judge(lock, rows)
     else:
         if lock.amendment and lock.amendment.earlier and not record.exists(workspace, lock):
             print(
@@ -51,6 +52,8 @@ def judge(
     if as_json:
         print(json_text(judged), end="")
         return
+    if cells:
+        verdict_view.show_cells(lock, record.recorded_table(workspace, lock) if table is None else rows)
     verdict_view.show(workspace, lock, judged, with_attempts=table is None)
     if table is not None:
         print(f"These verdicts are on the numbers in {table}{', for a draft' * is_draft}. Nothing was recorded.")

@@ -4,6 +4,8 @@ from typing import Any
 
 from switchback import wording
 from switchback.cli import layout
+from switchback.judging.table import Table
+from switchback.judging.values import to_plain
 from switchback.lock import Lock
 from switchback.records import programme
 from switchback.records.programme import ConfirmedFinding, Standing
@@ -38,6 +40,21 @@ def show(workspace: Workspace, lock: Lock, judged: dict[str, Any], *, with_attem
         for finding in programme.confirmed_findings(programme.standings(workspace)):
             if finding.rule == lock.promote and any(attempt.study == lock.study for attempt in finding.attempts):
                 _show_attempts(finding)
+
+
+def show_cells(lock: Lock, table: Table) -> None:
+    fits, metric = {str(fit): fit for fit in table}, lock.columns.metric
+    for name, claim in lock.claims.items():
+        layout.paragraph(f"{name}: {claim.holds}")
+        rows = []
+        for fit in map(fits.__getitem__, lock.selected[name]):
+            score, delta = (to_plain(table[fit][column]) for column in (metric, "delta"))
+            shown = "void" if score is None else f"{score:.6g}"
+            rows.append(
+                [f"  {fit}", shown, wording.signed(delta if isinstance(delta, float) else None), lock.label(fit.cell)]
+            )
+        layout.table(["  fit", metric, "Δ", "settings"], rows)
+        print()
 
 
 def _show_attempts(finding: ConfirmedFinding) -> None:

@@ -1,5 +1,6 @@
 """The disposable cache: finished fits, checkpoints and feature matrices, each under a key of what made it."""
 
+import hashlib
 import json
 import pickle
 import shutil
@@ -46,6 +47,15 @@ class Cache:
             return None
         checksum, payload = content[:16], content[16:]
         return pickle.loads(payload) if xxhash.xxh3_128_digest(key.encode() + payload) == checksum else None
+
+    def save_weights(self, content: bytes) -> None:
+        """Never pickled: the audit reads them, and a stranger's workspace may come with a cache."""
+        write_atomically(self.folder / "weights" / hashlib.sha256(content).hexdigest(), content)
+
+    def load_weights(self, digest: str) -> bytes | None:
+        path = self.folder / "weights" / digest
+        content = path.read_bytes() if digest.isalnum() and path.is_file() else b""
+        return content if content and hashlib.sha256(content).hexdigest() == digest else None
 
     def discard(self, kind: str, key: str) -> None:
         (self.folder / kind / key).unlink(missing_ok=True)

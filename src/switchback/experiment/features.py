@@ -13,7 +13,7 @@ import xxhash
 from switchback.experiment import reservoir
 from switchback.experiment.cache import Cache
 from switchback.experiment.crew import Crew
-from switchback.experiment.paging import Pager
+from switchback.experiment.paging import Pager, advise
 from switchback.experiment.readout import Split
 from switchback.files import json_text, write_atomically
 from switchback.settings import ALPHABET, SPLITS, Corpus, FeatureSet, Protocol
@@ -87,6 +87,7 @@ def _open_checked(cache: Cache, request: FeatureRequest, crew: Crew) -> np.memma
         return None
     if matrix is None or (matrix.shape, matrix.dtype) != (request.shape, np.dtype(request.settings.storage)):
         return None
+    advise(matrix, "MADV_HUGEPAGE")
     return matrix if matrix.flags.c_contiguous and _hash(matrix, crew) == expected else None
 
 
@@ -117,4 +118,5 @@ def _allocate(path: Path, request: FeatureRequest) -> np.memmap:
     if hasattr(os, "posix_fallocate"):  # else a full disk would end the process with a bus error
         with path.open("r+b") as stream:
             os.posix_fallocate(stream.fileno(), 0, path.stat().st_size)
+    advise(matrix, "MADV_HUGEPAGE")
     return matrix

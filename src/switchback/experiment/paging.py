@@ -1,40 +1,52 @@
-"""Reading batches ahead when the features do not fit in memory.
+"""Telling the kernel how feature matrices are read, which is by random rows.
 
-Left alone, the kernel serves each missing row with a blocking read of its whole neighbourhood, which evicts rows
-that are still needed. Asking for just the next batch's pages lets the disk work in parallel with the arithmetic.
+In memory, huge pages save address translations. Out of it, the kernel would serve each missing row with a blocking
+read of its whole neighbourhood; asking for just the next batch's pages lets the disk work beside the arithmetic.
 """
 
 import mmap
 import resource
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 
 import numpy as np
 
-FAULTS_THAT_SHOW_PAGING = 20  # in one step; seen directly, because containers and Slurm hide their memory limit
+# Disk blocks read in one step. Watching for them works where containers and Slurm hide their memory limit.
+BLOCKS_THAT_SHOW_PAGING = 256
+
+
+def advise(matrix: np.memmap, advice: str) -> None:
+    """Only a hint, and not every system knows each one."""
+    assert isinstance(matrix.base, mmap.mmap)
+    with suppress(AttributeError, OSError):
+        matrix.base.madvise(getattr(mmap, advice))
+
+
+def _blocks_read() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_inblock
 
 
 class Pager:
     def __init__(self, matrix: np.memmap) -> None:
         assert isinstance(matrix.base, mmap.mmap)
         self._map: mmap.mmap = matrix.base
-        self._offset: int = matrix.offset
-        self._row_bytes: int = matrix.strides[0]
-        self._faults: int | None = None
-        self._reader: ThreadPoolExecutor | None = None
+        self._matrix = matrix
+        advise(matrix, "MADV_NOHUGEPAGE")  # those already mapped stay; a missing row must not read 2 MB
+        advise(matrix, "MADV_RANDOM")
+        self._blocks = _blocks_read()
+        self._reader = ThreadPoolExecutor(1)
         self._reading: Future[None] | None = None
 
     def expect(self, rows: np.ndarray) -> None:
         """Call before each step with the rows of the step after it."""
-        if self._reader is None:
-            before, self._faults = self._faults, resource.getrusage(resource.RUSAGE_SELF).ru_majflt
-            if before is None or self._faults - before < FAULTS_THAT_SHOW_PAGING:
-                return
-            self._reader = ThreadPoolExecutor(1)
         if self._reading:
             self._reading.result()
-        self._reading = self._reader.submit(self._request, rows)
+        before, self._blocks = self._blocks, _blocks_read()
+        if self._blocks - before >= BLOCKS_THAT_SHOW_PAGING:
+            self._reading = self._reader.submit(self._request, rows)
 
     def _request(self, rows: np.ndarray) -> None:
-        for start in (rows * self._row_bytes + self._offset).tolist():
+        row_bytes = self._matrix.strides[0]
+        for start in (rows * row_bytes + self._matrix.offset).tolist():
             skipped = start % mmap.PAGESIZE
-            self._map.madvise(mmap.MADV_WILLNEED, start - skipped, self._row_bytes + skipped)
+            self._map.madvise(mmap.MADV_WILLNEED, start - skipped, row_bytes + skipped)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import psutil
 
-from switchback.errors import InputError, SwitchbackError
+from switchback.errors import InputError, Interrupted, SwitchbackError
 from switchback.pipeline import plan, rules
 from switchback.pipeline.corpus_text import corpus_text
 from switchback.pipeline.display import Display, Watched
@@ -88,7 +88,9 @@ def _environment(workspace: Workspace, record_failures: bool) -> dict[str, str]:
 
 
 def _follow(command: list[str], environment: dict[str, str], log: Path, display: Display) -> int:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # SIGINT too: a shell's background job inherits "ignore", and Snakemake would then inherit it from us.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
     with log.open("w") as output, display:
         snakemake = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, env=environment)
         try:
@@ -96,9 +98,11 @@ def _follow(command: list[str], environment: dict[str, str], log: Path, display:
                 display.refresh()
                 with suppress(subprocess.TimeoutExpired):
                     snakemake.wait(0.25)
-        except BaseException:
-            _stop(snakemake)
-            raise
+        except KeyboardInterrupt:
+            raise Interrupted("interrupted; the same command goes on from the last finished epoch") from None
+        finally:
+            if snakemake.poll() is None:
+                _stop(snakemake)
     return snakemake.returncode
 
 

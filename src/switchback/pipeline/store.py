@@ -72,7 +72,7 @@ class Store:
     def finish(self, fit: FitId, outcome: Outcome) -> None:
         outcome.provenance["environment"] = environment()
         if outcome.weights is not None:  # under their own hash, which the record keeps, for the audit to find
-            self.cache.save("weights", outcome.provenance["weights_sha256"], outcome.weights)
+            self.cache.save_weights(outcome.weights.tobytes())
             outcome.weights = None
         self.cache.save("fits", self.fit_key(fit), outcome)
         self.cache.discard("checkpoints", self.fit_key(fit))

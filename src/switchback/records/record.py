@@ -97,6 +97,10 @@ def table_from(workspace: Workspace, lock: Lock, measurements: Measurements) -> 
     return table.build(lock, measurements, references)
 
 
+def recorded_table(workspace: Workspace, lock: Lock) -> Table:
+    return table_from(workspace, lock, measurements_in(lock, read_files(workspace, lock)[CELLS]))
+
+
 def substance(judged: dict[str, Any]) -> dict[str, Any]:
     """What every release must find again in a record. Wording, and keys added later, may differ."""
     keys = ("verdict", "count", "margin", "thin", "alternative", "cells", "seen", "deviating")

@@ -102,6 +102,8 @@ def _design(
     optimizers, names = (readout.optimizers, [each.name for each in readout.features]) if readout else (None, [])
     grids = keys.get("cells") or []
     for index, entry in enumerate(grids):
+        if not (entry.keys() - {"features", "paired"} or entry.get("paired") or document.problems):
+            document.report(("cells", index), "has no settings")
         for name in sorted(set(entry.get("features") or []) - set(names)):
             document.report(
                 ("cells", index, "features"), f"the study has no feature set '{name}'{suggest(name, names)}"

@@ -33,7 +33,7 @@ class RecordedStudy:
 
     @cached_property
     def table(self) -> Table:
-        return record.table_from(self.workspace, self.lock, record.measurements_in(self.lock, self.files[record.CELLS]))
+        return record.recorded_table(self.workspace, self.lock)
 
     @cached_property
     def provenance(self) -> dict[str, Any]:
