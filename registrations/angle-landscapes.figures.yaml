@@ -8,7 +8,7 @@ figures:
     y: y
     x_label: first coordinate
     y_label: second coordinate
-    cells: dimensions == 2 and epsilon > 0 and not accept and seed == 0
+    cells: dimensions == 2 and epsilon > 0 and h <= 0.01 and not accept and seed == 0
     panels: surface
     colour: h
   probe-size:

@@ -51,8 +51,8 @@ def shell(commands, folder, environment):
 def stand_in_for_text8(lab):
     """Point the workspace's preset at Python's documentation, so that a page's commands need no download."""
     lab.write("english.txt", ENGLISH)
-    text = corpora._own_text(lab.root / "english.txt")[:400_000]
-    pins = f"length: 400000, sha256: {hashlib.sha256(text).hexdigest()}, valid_start: 360000, test_start: 380000"
+    text = corpora._own_text(lab.root / "english.txt")[:360_000]
+    pins = f"length: 360000, sha256: {hashlib.sha256(text).hexdigest()}, valid_start: 324000, test_start: 342000"
     lab.write("config/presets.yaml", f"corpora: {{text8-10m: {{{pins}}}}}")
     return {"SWITCHBACK_CORPUS": str(lab.write("stand-in.txt", text))}
 

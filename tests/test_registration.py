@@ -34,6 +34,7 @@ def with_design(cells, anchor="{optimizer: straight, stride: eta_eff}", holds="a
         lambda t: t.replace("<= 0.5", "<=5e-1").replace(">= 2", ">=  2.0"),
         lambda t: t.replace("[2, 16]", "[2,16.0]").replace("[5]", "05").replace("1000", "1_000"),
         lambda t: "\ufeff" + t.replace("\n", "\r\n"),
+        lambda t: t.replace(" ", "\xa0"),
         lambda t: "---\n# é\n" + t.replace("\n", "  # note\n\n"),
         lambda t: yaml.safe_dump(yaml.safe_load(t), sort_keys=True),
         lambda t: t.replace("- {optimizer: traverse, stride: 0.1", "- &a {optimizer: traverse, stride: 0.1").replace(

@@ -1,6 +1,7 @@
 """Through Snakemake itself."""
 
 import json
+import re
 import shutil
 import subprocess
 
@@ -8,11 +9,11 @@ from support import SMALL
 
 
 def test_run_fans_out_records_draws_and_then_has_nothing_to_do(lab, recorded_bytes):
-    lab.write("config/config.yaml", "cells_per_job: 3")
     lab.freeze("small", SMALL)
     reader = "title: t\nseen: s\nextends: small\nseeds: 6\nreferences: {old: small}\n"
-    lab.freeze("010", reader)
-    assert "total" in lab.cli("run", "010", "--", "--dry-run").out
+    lab.freeze("010", reader + "features: {preset: tanh, units: 20}\nkeep: H2\npromote: null")
+    planned = lab.cli("run", "010", "--", "--dry-run", "--config", "cells_per_job=3").out
+    assert re.search(r"^fit +6$", planned, re.MULTILINE)  # two jobs for each of three feature sets
     assert not (lab.root / "results" / "small").exists()
     shown = lab.cli("run", "010", "--cores", "2").out  # which first runs the study that it reads
     assert "Recorded in" in shown

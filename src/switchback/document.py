@@ -50,7 +50,7 @@ class Document:
 
 
 def load(path: Path) -> Document:
-    text = unicodedata.normalize("NFC", read_text(path, MAX_BYTES))
+    text = unicodedata.normalize("NFC", read_text(path, MAX_BYTES)).replace("\xa0", " ")  # as pasted from a page
     document = Document(path)
     try:
         _Builder(document, yaml.parse(text, Loader=_Loader)).read_stream()
@@ -69,8 +69,6 @@ def _explain(error: yaml.MarkedYAMLError, lines: list[str]) -> tuple[int, str]:
     line = lines[min(number, len(lines) - 1)]
     if "\t" in line:
         return number + 1, "a tab character; YAML is indented with spaces"
-    if "\xa0" in line:
-        return number + 1, "a non-breaking space; type an ordinary one"
     if "mapping values" in str(error.problem):
         return number + 1, "a second colon or wrong indentation; put text that contains ': ' in quotes"
     context = f" ({error.context} on line {error.context_mark.line + 1})" if error.context_mark else ""

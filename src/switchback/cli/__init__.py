@@ -1,5 +1,6 @@
 """The `switchback` command. Each command imports what it needs, so that the quick ones start quickly."""
 
+import os
 import sys
 
 from switchback.cli import inspecting, running, writing
@@ -10,6 +11,8 @@ __all__ = ["app", "inspecting", "main", "running", "writing"]
 
 
 def main() -> None:
+    # Looking for pydantic's plug-ins reads every installed package's metadata, for a tenth of a second.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
     try:
         app(prog_name="switchback")
     except (SwitchbackError, OSError) as error:

@@ -1,4 +1,4 @@
-"""The work behind each Snakemake rule: `python -m switchback.pipeline.jobs`."""
+"""The work behind each Snakemake rule. Each action imports only what it needs, since every job starts afresh."""
 
 import argparse
 import os
@@ -14,21 +14,19 @@ from switchback.pipeline.progress import Reporter
 from switchback.pipeline.store import Store
 from switchback.records import ledger
 from switchback.registration import freezing
-from switchback.reporting import publishing
-from switchback.reporting.index import write_index
 from switchback.workspace import Workspace
 
 
 def fit(job: plan.Job, threads: int, reporter: Reporter) -> None:
-    store = job.store
+    store, wanted = job.store, job.missing()
     os.environ.setdefault("NUMBA_CACHE_DIR", str(store.cache.folder.absolute() / "compiled"))
     with ExitStack() as held:
         held.enter_context(locked(ledger.running_lock(store.workspace, store.lock.study), shared=True))
         held.enter_context(store.cache.lock("jobs", shared=True))
-        reporter.update("waiting for another run of the same fits", job.most_epochs(job.fits))
-        for key in sorted(map(store.fit_key, job.fits)):
+        reporter.update("waiting for another run of the same fits", job.most_epochs(wanted))
+        for key in sorted(map(store.fit_key, wanted)):
             held.enter_context(store.cache.lock(f"fit-{key}"))
-        if missing := job.missing():
+        if missing := [fit for fit in wanted if not store.is_finished(fit)]:  # another run may have done some
             ledger.enter(store.workspace, store.lock, missing)
             if store.lock.readout:
                 from switchback.pipeline.readout_job import fit_readouts
@@ -68,10 +66,14 @@ def _perform(arguments: argparse.Namespace) -> None:
         fit(job, arguments.threads, Reporter(arguments.marker))
     elif arguments.action == "record":
         collection.record_study(store, with_failures=arguments.record_failures)
+        from switchback.reporting.index import write_index
+
         write_index(workspace)
     elif arguments.action == "compare":
         print(collection.compare_with_record(store))
     else:
+        from switchback.reporting import publishing
+
         publishing.publish(workspace, [lock.study], arguments.threads)
         shutil.copytree(workspace.record_folder(lock) / "figures", arguments.marker)
     arguments.marker.touch()

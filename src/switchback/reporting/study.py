@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from switchback.audit import auditing
 from switchback.judging.evaluation import Scope
 from switchback.judging.table import Table
 from switchback.judging.values import to_plain
@@ -41,6 +40,8 @@ class RecordedStudy:
 
     @cached_property
     def audit(self) -> dict[str, Any]:
+        from switchback.audit import auditing
+
         return auditing.audit(self.workspace, self.lock.study, self.lock.version)
 
     @cached_property

@@ -57,10 +57,12 @@ def render(artist: Artist) -> Drawn | None:
         if not (made := artist()):
             return None
         figure, caption = made
+        if engine := figure.get_layout_engine():  # once, where each savefig would lay out and draw again
+            engine.execute(figure)
+            figure.set_layout_engine(None)
         files = {}
         for suffix, metadata in _METADATA.items():
             content = io.BytesIO()
             figure.savefig(content, format=suffix, metadata=metadata)
-            figure.set_layout_engine(None)  # laid out once: it is most of the cost
             files[suffix] = content.getvalue()
     return Drawn(caption, files)

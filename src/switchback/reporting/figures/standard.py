@@ -169,7 +169,7 @@ def traces(study: RecordedStudy) -> tuple[Figure, str] | None:
 
 def _frame_traces(axes: Axes, series: list[list[float]], is_readout: bool) -> None:
     """Frame the differences that claims are about, and let early or runaway values leave the panel."""
-    style.plain_ticks(axes.xaxis)
+    style.plain_ticks(axes.xaxis, whole=True)
     style.plain_ticks(axes.yaxis)
     lows = sorted(min(values) for values in series if values)
     if not lows:

@@ -95,8 +95,8 @@ def _wrapped(label: str, width: int) -> str:
     return "\n".join(textwrap.fill(short(line, 100), width) for line in label.split("\n"))
 
 
-def plain_ticks(axis: Axis) -> None:
-    axis.set_major_locator(MaxNLocator(7 if axis.axis_name == "y" else 5, steps=[1, 2, 2.5, 5, 10]))  # type: ignore[attr-defined]
+def plain_ticks(axis: Axis, *, whole: bool = False) -> None:
+    axis.set_major_locator(MaxNLocator(7 if axis.axis_name == "y" else 5, steps=[1, 2, 2.5, 5, 10], integer=whole))  # type: ignore[attr-defined]
     axis.set_major_formatter(FuncFormatter(number))
 
 
@@ -122,7 +122,7 @@ def signed_scale(axes: Axes, which: str, values: Sequence[float], scale: float) 
         plain_ticks(axis)
         return ""
     top = math.ceil(math.log10(largest))
-    bottom = max(math.floor(math.log10(scale)), top - 8)
+    bottom = max(math.floor(math.log10(scale)), top - 40)
     signs = [sign for sign in (-1, 1) if any(sign * value >= 10.0**bottom for value in values)]
     stride = math.ceil((top - bottom + 1) * len(signs) / 6)
     getattr(axes, f"set_{which}scale")("symlog", linthresh=10.0**bottom, linscale=0.75 * stride)
