@@ -57,7 +57,8 @@ def test_the_readmes_deltas_are_the_records():
 
 def test_the_findings_page_has_every_verdict_of_the_later_studies():
     stated = {row[0]: row[1] for row in table_rows("docs/findings.md", r"[A-Z]\d")}
-    later = [study for study in HERE.workspace.studies() if not study.startswith("traverse-seed")]
+    recorded = filter(HERE.workspace.recorded_versions, HERE.workspace.studies())
+    later = [study for study in recorded if not study.startswith("traverse-seed")]
     assert stated == {name: claim["verdict"] for study in later for name, claim in HERE.judged(study)["claims"].items()}
 
 

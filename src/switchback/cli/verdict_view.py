@@ -67,6 +67,7 @@ def _show_attempts(finding: ConfirmedFinding) -> None:
         for attempt in finding.attempts
     ]
     layout.table(["  every attempt", "rule", "claims"], rows)
+    print(f"  {finding.track_record}")
 
 
 def show_programme(standings: list[Standing]) -> None:

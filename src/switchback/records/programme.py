@@ -58,6 +58,12 @@ class ConfirmedFinding:
     deviating: bool
     attempts: list[Attempt]
 
+    @property
+    def track_record(self) -> str:
+        outcomes = Counter(attempt.outcome for attempt in self.attempts)
+        judged = outcomes["held"] + outcomes["failed"] + outcomes["undecided"]
+        return f"The rule held in {outcomes['held']} of {judged} judged studies."
+
 
 def standings(workspace: Workspace) -> list[Standing]:
     started = {(study, digest) for _, study, digest in ledger.entries(workspace)}

@@ -14,7 +14,7 @@ _LATEX = {
 
 def markdown(text: object) -> str:
     """One line that renders as it reads."""
-    line = re.sub(r"[\\`*_\[\]|$~#]|^[-+=]", r"\\\g<0>", " ".join(str(text).split()))
+    line = re.sub(r"[\\`*_\[\]|$~#]|^[-+](?=[ -]|$)|^=", r"\\\g<0>", " ".join(str(text).split()))
     line = re.sub(r"^(\d+)([.)] )", r"\1\\\2", line)
     return re.sub(r"[&<>]", lambda match: _MARKDOWN_ENTITIES[match[0]], line)
 
