@@ -8,6 +8,7 @@ import mmap
 import resource
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from typing import cast
 
 import numpy as np
 
@@ -15,11 +16,14 @@ import numpy as np
 BLOCKS_THAT_SHOW_PAGING = 256
 
 
+def _mapping(matrix: np.memmap) -> mmap.mmap:
+    return cast(mmap.mmap, matrix.base)
+
+
 def advise(matrix: np.memmap, advice: str) -> None:
     """Only a hint, and not every system knows each one."""
-    assert isinstance(matrix.base, mmap.mmap)
     with suppress(AttributeError, OSError):
-        matrix.base.madvise(getattr(mmap, advice))
+        _mapping(matrix).madvise(getattr(mmap, advice))
 
 
 def _blocks_read() -> int:
@@ -28,8 +32,6 @@ def _blocks_read() -> int:
 
 class Pager:
     def __init__(self, matrix: np.memmap) -> None:
-        assert isinstance(matrix.base, mmap.mmap)
-        self._map: mmap.mmap = matrix.base
         self._matrix = matrix
         advise(matrix, "MADV_NOHUGEPAGE")  # those already mapped stay; a missing row must not read 2 MB
         advise(matrix, "MADV_RANDOM")
@@ -46,7 +48,7 @@ class Pager:
             self._reading = self._reader.submit(self._request, rows)
 
     def _request(self, rows: np.ndarray) -> None:
-        row_bytes = self._matrix.strides[0]
+        mapping, row_bytes = _mapping(self._matrix), self._matrix.strides[0]
         for start in (rows * row_bytes + self._matrix.offset).tolist():
             skipped = start % mmap.PAGESIZE
-            self._map.madvise(mmap.MADV_WILLNEED, start - skipped, row_bytes + skipped)
+            mapping.madvise(mmap.MADV_WILLNEED, start - skipped, row_bytes + skipped)
