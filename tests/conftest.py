@@ -10,7 +10,8 @@ os.environ.pop("SWITCHBACK_CACHE", None)
 os.environ |= {"COLUMNS": "140", "GIT_CONFIG_GLOBAL": os.devnull}
 for role in ("AUTHOR", "COMMITTER"):
     os.environ |= {f"GIT_{role}_NAME": "Test", f"GIT_{role}_EMAIL": "test@example.org"}
-TEXT8 = os.environ.pop("SWITCHBACK_CORPUS", None)
+# Under another name, so that only the test that asks for real text8 gets it.
+TEXT8 = os.environ.setdefault("SWITCHBACK_TEST_CORPUS", os.environ.pop("SWITCHBACK_CORPUS", ""))
 
 from hypothesis import settings  # noqa: E402
 from support import REPOSITORY, SMALL, Lab  # noqa: E402

@@ -4,7 +4,9 @@ import json
 import re
 import shutil
 import subprocess
+import sys
 
+import pytest
 from support import SMALL
 
 
@@ -62,6 +64,13 @@ def test_reproduce_starts_from_nothing_and_names_a_difference(recorded):
     assert recorded.record_bytes("small") == before
 
 
+def test_cluster_jobs_from_a_path_with_a_space_are_refused_with_the_cause(lab, monkeypatch):
+    lab.freeze("small", SMALL)
+    monkeypatch.setattr(sys, "executable", "/an environment/bin/python")
+    assert "does not quote the space" in lab.cli("run", "small", "--", "--executor", "slurm", status=2).err
+
+
+@pytest.mark.skipif(" " in sys.executable, reason="Snakemake does not quote the interpreter in cluster jobs")
 def test_a_cluster_executor_gives_the_same_record(lab, recorded_bytes):
     lab.freeze("small", SMALL)
     submit = lab.write("submit.sh", '#!/bin/sh\necho submitted >> submissions\nsh "$1" >/dev/null 2>&1 &\necho $!\n')

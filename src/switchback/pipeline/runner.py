@@ -41,8 +41,8 @@ def execute(stores: list[Store], cores: int, extra: list[str], *, record_failure
         corpus_text(workspace, corpus)
     targets = [target.format(run=run, study=store.lock.study) for store in stores]
     folder = workspace.root / rules.RUNS / run
-    folder.mkdir(parents=True)
     command = _command(workspace, cores, extra, targets)
+    folder.mkdir(parents=True)
     status = _follow(
         command,
         _environment(workspace, record_failures),
@@ -68,6 +68,11 @@ def _command(workspace: Workspace, cores: int, extra: list[str], targets: list[s
     ]
     command += ["--directory", str(workspace.root.absolute()), "--nocolor"]
     if any(argument.startswith(("--profile", "--executor", "-e")) for argument in extra):
+        if " " in sys.executable:
+            raise InputError(
+                f"Snakemake cannot submit cluster jobs from {sys.executable}, because it does not quote the space; "
+                "install Switchback under a path without one"
+            )
         command += ["--cores", str(cores)] if cores else []
     else:
         memory_mb = psutil.virtual_memory().total // 10**6

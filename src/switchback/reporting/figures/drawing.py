@@ -60,6 +60,9 @@ def render(artist: Artist) -> Drawn | None:
         if engine := figure.get_layout_engine():  # once, where each savefig would lay out and draw again
             engine.execute(figure)
             figure.set_layout_engine(None)
+            for axes in figure.axes:  # the solver's last bits vary from run to run, and reach the SVG's ids
+                left, bottom, width, height = (round(edge, 5) for edge in axes.get_position().bounds)
+                axes.set_position((left, bottom, width, height))
         files = {}
         for suffix, metadata in _METADATA.items():
             content = io.BytesIO()
