@@ -75,6 +75,13 @@ def start_slurm(folder, stack):
     (folder / "munge.key").write_bytes(secrets.token_bytes(128))
     (folder / "slurm.conf").write_text(SLURM_CONF.format(host=socket.gethostname().split(".")[0], folder=folder))
     os.environ["SLURM_CONF"] = str(folder / "slurm.conf")
+    # The executor clears SLURM_* inside jobs, and srun would then look for a controller in DNS.
+    (folder / "bin").mkdir()
+    (folder / "bin" / "srun").touch(0o755)
+    (folder / "bin" / "srun").write_text(
+        f'#!/bin/sh\nSLURM_CONF={folder}/slurm.conf exec {shutil.which("srun")} "$@"\n'
+    )
+    os.environ["PATH"] = f"{folder / 'bin'}{os.pathsep}{os.environ['PATH']}"
     files = [f"--{name}-file={folder}/munge.{name}" for name in ("key", "pid", "seed")]
     daemon("munged", "--foreground", f"--socket={folder}/munge.socket", *files)
     wait_for((folder / "munge.socket").exists, "munged")
