@@ -1,5 +1,6 @@
 """Writing what derives from a record: its audit, figures, README and report. The record itself is only read."""
 
+import gc
 import multiprocessing
 import os
 from concurrent.futures import ProcessPoolExecutor
@@ -33,6 +34,12 @@ def page_path(workspace: Workspace, lock: Lock, suffix: str = ".html") -> Path:
     return workspace.root / "reports" / f"{lock.study}{version}{suffix}"
 
 
+def _start_worker() -> None:
+    """matplotlib makes so many objects that collecting at the usual rate is much of a figure's time."""
+    gc.freeze()
+    gc.set_threshold(200_000)
+
+
 def _render(index: int) -> "Drawn | None":
     from switchback.reporting.figures import drawing
 
@@ -46,10 +53,12 @@ def draw_figures(studies: list[RecordedStudy], cores: int) -> list[dict[str, "Dr
     from switchback.reporting.figures import drawing
 
     for study in studies:
-        _ = study.judged, study.audit, study.traces  # loaded once, and a damaged record is refused here
+        _ = study.judged, study.traces  # loaded once, and a damaged record is refused here
     planned = [drawing.artists(study) for study in studies]
     _ARTISTS[:] = [artist for artists in planned for artist in artists.values()]
-    with ProcessPoolExecutor(max(min(cores, len(_ARTISTS)), 1), multiprocessing.get_context("fork")) as pool:
+    with ProcessPoolExecutor(
+        max(min(cores, len(_ARTISTS)), 1), multiprocessing.get_context("fork"), _start_worker
+    ) as pool:
         results = iter(list(pool.map(_render, range(len(_ARTISTS)))))
     drawn = [{name: figure for name in artists if (figure := next(results))} for artists in planned]
     for study, figures in zip(studies, drawn, strict=True):

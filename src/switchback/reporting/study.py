@@ -46,7 +46,10 @@ class RecordedStudy:
 
     @cached_property
     def intervals(self) -> dict[str, list[float]]:
-        return {e["fit"]: e["delta_interval"] for e in self.audit["differences"] if "delta_interval" in e}
+        from switchback.audit import evidence, uncertainty
+
+        entries = uncertainty.differences(evidence.Evidence(self.workspace.root, self.lock.study, self.lock.version))
+        return {entry["fit"]: entry["delta_interval"] for entry in entries if "delta_interval" in entry}
 
     @cached_property
     def traces(self) -> dict[FitId, "pd.DataFrame"]:
