@@ -4,6 +4,7 @@ import decimal
 from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cache
 
 from switchback.errors import SwitchbackError
 from switchback.judging import values
@@ -11,6 +12,7 @@ from switchback.judging.checking import Vocabulary
 from switchback.judging.evaluation import Row, Scope
 from switchback.judging.values import UNDEFINED, UNKNOWN, Value
 from switchback.lock import FitId, Lock, Settings, settings_key
+from switchback.schema_types import Scalar
 
 STATUSES = ("ok", "diverged", "failed")
 
@@ -30,10 +32,15 @@ def design_row(settings: Settings, *stages: Mapping[str, str]) -> Row:
 
     A derived number is rounded to the nearest double, so that claims see exactly what the record shows.
     """
-    row: Row = {name: values.from_plain(value) for name, value in settings.items()}
+    return dict.fromkeys(settings) | _design_row(settings_key(settings), *(tuple(stage.items()) for stage in stages))
+
+
+@cache  # checking, reading a table and judging each ask for every cell
+def _design_row(settings: frozenset[tuple[str, Scalar, bool]], *stages: tuple[tuple[str, str], ...]) -> Row:
+    row: Row = {name: values.from_plain(value) for name, value, _ in settings}
     for stage in stages:
         scope = Scope([])
-        row |= {name: values.from_plain(values.to_plain(scope.evaluate(text, row))) for name, text in stage.items()}
+        row |= {name: values.from_plain(values.to_plain(scope.evaluate(text, row))) for name, text in stage}
         if scope.faults:
             raise values.NoValueError(scope.faults[0])
     return row
