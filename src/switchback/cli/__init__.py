@@ -1,5 +1,6 @@
 """The `switchback` command. Each command imports what it needs, so that the quick ones start quickly."""
 
+import gc
 import os
 import sys
 
@@ -13,6 +14,7 @@ __all__ = ["app", "inspecting", "main", "running", "writing"]
 def main() -> None:
     # Looking for pydantic's plug-ins reads every installed package's metadata, for a tenth of a second.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
+    gc.set_threshold(100_000)  # a large study makes many long-lived objects, which the usual rate keeps rescanning
     try:
         app(prog_name="switchback")
     except (SwitchbackError, OSError) as error:
