@@ -15,7 +15,7 @@ from support import SMALL
 
 from switchback.experiment.cache import Cache
 from switchback.experiment.training import Trainer
-from switchback.records import ledger
+from switchback.records import activity
 
 KILLS = int(os.environ.get("SWITCHBACK_TEST_KILLS", 4))
 LONGER = SMALL.replace("max_epochs: 6", "max_epochs: 150, patience: 150").replace(
@@ -114,4 +114,4 @@ def test_terminating_a_background_run_leaves_no_job_behind(lab):
     process.terminate()
     assert b"the same command goes on" in process.communicate(timeout=25)[1]
     assert process.returncode == 130
-    assert not ledger.is_running(lab.workspace, "small")
+    assert not activity.is_running(lab.workspace, "small")

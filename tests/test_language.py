@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from switchback.audit import language
+from switchback.audit import arithmetic, language
 from switchback.judging import checking, values
 from switchback.judging.evaluation import Scope
 from switchback.judging.syntax import ExpressionError, canonical
@@ -168,7 +168,13 @@ def test_a_verdict_with_void_fits_holds_whatever_they_were(text, xs, ys, void):
 def test_the_judge_and_the_audit_agree(text, xs, ys):
     fits = [
         language.Fit(
-            "", {"n": language.lift(n + 1), "g": "ab"[n % 2], "x": language.lift(x, True), "y": language.lift(y, True)}
+            "",
+            {
+                "n": arithmetic.lift(n + 1),
+                "g": "ab"[n % 2],
+                "x": arithmetic.lift(x, True),
+                "y": arithmetic.lift(y, True),
+            },
         )
         for n, (x, y) in enumerate(zip(xs, ys, strict=True))
     ]

@@ -8,7 +8,7 @@ import pytest
 from support import SMALL, Lab, words
 
 from switchback.files import digest_of, locked
-from switchback.records import ledger
+from switchback.records import activity
 
 DRAFT, LOCK = "registrations/small.yaml", "registrations/small.lock.json"
 
@@ -146,7 +146,7 @@ def test_a_finding_lists_every_attempt_declared_or_not(recorded):
     ):
         assert row in page
     assert "quiet" in recorded.cli("judge", "small").out
-    with locked(ledger.running_lock(recorded.workspace, "declared"), shared=True):
+    with locked(activity.running_lock(recorded.workspace, "declared"), shared=True):
         assert "declared  running" in recorded.cli("status").out
 
 

@@ -4,8 +4,9 @@ import itertools
 import math
 from typing import Any
 
+from switchback.audit.arithmetic import Amount, Ruling, lift
 from switchback.audit.evidence import Evidence, Findings
-from switchback.audit.language import Amount, Fit, Reader, Ruling, lift, tree
+from switchback.audit.language import Fit, Reader, tree
 
 
 def _plain(value: Any) -> Any:

@@ -5,11 +5,10 @@ from typing import Annotated
 
 import typer
 
-from switchback.cli.app import SomeStudies, Study, app, user_path, workspace_of
+from switchback.cli.app import SomeStudies, Study, user_path, workspace_of
 from switchback.errors import InputError
 
 
-@app.command()
 def judge(
     context: typer.Context,
     study: Study,
@@ -27,13 +26,13 @@ def judge(
     from switchback.files import json_text
     from switchback.judging import outside, verdicts
     from switchback.records import record
-    from switchback.registration import drafting, freezing, versions
+    from switchback.registration import drafting, edits, versions
 
     workspace = workspace_of(context)
     study = workspace.find(study)
     is_draft = table is not None and not versions.load_all(workspace, study)
     lock = drafting.sealed(drafting.draft(workspace, study)) if is_draft else versions.latest(workspace, study)
-    if changed := freezing.changes_since(workspace, lock):
+    if changed := edits.changes_since(workspace, lock):
         print(
             f"note: judging the lock; edits to {', '.join(changed)} since the freeze do not count",
             file=sys.stderr,
@@ -59,7 +58,6 @@ def judge(
         print(f"These verdicts are on the numbers in {table}{', for a draft' * is_draft}. Nothing was recorded.")
 
 
-@app.command()
 def status(context: typer.Context) -> None:
     """List every study, and the confirmed findings."""
     from switchback.cli import verdict_view
@@ -68,7 +66,6 @@ def status(context: typer.Context) -> None:
     verdict_view.show_programme(programme.standings(workspace_of(context)))
 
 
-@app.command()
 def verify(context: typer.Context, studies: SomeStudies = None) -> None:
     """Check every lock, chain and record, and their order in git."""
     from switchback.records import verification
@@ -83,7 +80,6 @@ def verify(context: typer.Context, studies: SomeStudies = None) -> None:
         raise typer.Exit(1)
 
 
-@app.command()
 def audit(
     context: typer.Context,
     studies: SomeStudies = None,
@@ -115,29 +111,3 @@ def audit(
                     write_atomically(folder / name, json_text(content))
     if failed:
         raise typer.Exit(1)
-
-
-@app.command()
-def figures(context: typer.Context, studies: SomeStudies = None) -> None:
-    """Redraw figures from the records."""
-    from switchback.pipeline.plan import available_cores
-    from switchback.reporting import publishing
-
-    workspace = workspace_of(context)
-    recorded = publishing.recorded(workspace, [workspace.find(name) for name in studies or []] or workspace.studies())
-    if not recorded:
-        raise InputError("there is no record to draw; make one with `switchback run STUDY`")
-    for study, drawn in zip(recorded, publishing.draw_figures(recorded, available_cores()), strict=True):
-        print(f"{workspace.record_folder(study.lock) / 'figures'}: {', '.join(drawn)}")
-
-
-@app.command()
-def report(context: typer.Context, studies: SomeStudies = None) -> None:
-    """Write HTML pages, READMEs, LaTeX tables and registry-ready Markdown."""
-    from switchback.pipeline.plan import available_cores
-    from switchback.reporting import publishing
-
-    workspace = workspace_of(context)
-    names = [workspace.find(name) for name in studies or []] or workspace.studies()
-    publishing.publish(workspace, names, available_cores())
-    print(f"Report: {workspace.root / 'reports' / 'index.html'}")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from switchback.cli.app import app, user_path, workspace_of
+from switchback.cli.app import user_path, workspace_of
 from switchback.errors import InputError
 
 if TYPE_CHECKING:
@@ -66,7 +66,6 @@ def _run(
             print(f"{done} in {workspace.record_folder(lock)}" + f"; the report is {page}" * page.exists() + "\n")
 
 
-@app.command()
 def run(
     context: typer.Context,
     arguments: Arguments,
@@ -82,22 +81,20 @@ def run(
     _run(workspace, studies, _core_count(cores), extra, record_failures)
 
 
-@app.command()
 def reproduce(context: typer.Context, arguments: Arguments, cores: Cores = "all", corpus: CorpusFile = None) -> None:
     """Fit studies again from nothing and compare with their records."""
     from switchback.pipeline import runner
     from switchback.pipeline.store import Store
     from switchback.records import record
-    from switchback.registration import freezing
+    from switchback.registration import edits
 
     workspace, studies, extra = _prepare(context, arguments, corpus)
-    locks = [freezing.unchanged_lock(workspace, study) for study in studies]
+    locks = [edits.unchanged_lock(workspace, study) for study in studies]
     for lock in locks:
         record.checked_verdicts(workspace, lock)
     print(runner.execute([Store(workspace, lock, apart=True) for lock in locks], _core_count(cores), extra))
 
 
-@app.command()
 def demo(
     context: typer.Context,
     folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path("switchback-demo"),
@@ -119,22 +116,3 @@ def demo(
     print("This was not the paper's budget or corpus, so these verdicts say nothing about its claims.")
     print("For those, see `switchback judge traverse-seed0` and `switchback reproduce traverse-seed0`.")
     print(f"Report: {workspace.root / 'reports' / 'index.html'}")
-
-
-@app.command()
-def cache(
-    context: typer.Context,
-    action: Annotated[str, typer.Argument(metavar="[list|prune]", show_default=False)] = "list",
-    keep_gb: Annotated[float, typer.Option(min=0, help="Prune features down to this size, oldest first.")] = 0,
-    everything: Annotated[bool, typer.Option("--all", help="Prune fits, checkpoints and the corpus too.")] = False,
-) -> None:
-    """List or prune the cache. Records are never touched."""
-    from switchback.cli import cache_view
-    from switchback.pipeline.store import cache_of
-
-    if action not in ("list", "prune"):
-        raise InputError(f"cache takes 'list' or 'prune', not '{action}'")
-    store = cache_of(workspace_of(context))
-    if action == "prune":
-        cache_view.prune(store, int(keep_gb * 1e9), everything)
-    cache_view.show(store)

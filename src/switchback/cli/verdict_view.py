@@ -8,7 +8,8 @@ from switchback.judging.table import Table
 from switchback.judging.values import to_plain
 from switchback.lock import Lock
 from switchback.records import programme
-from switchback.records.programme import ConfirmedFinding, Standing
+from switchback.records.findings import ConfirmedFinding, confirmed_findings
+from switchback.records.programme import Standing
 from switchback.workspace import Workspace
 
 
@@ -37,7 +38,7 @@ def show(workspace: Workspace, lock: Lock, judged: dict[str, Any], *, with_attem
     if lock.promote:
         layout.paragraph(f"Promotion: {wording.promotion(lock.promote, judged)}")
     if judged["promoted"] and with_attempts:
-        for finding in programme.confirmed_findings(programme.standings(workspace)):
+        for finding in confirmed_findings(programme.standings(workspace)):
             if finding.rule == lock.promote and any(attempt.study == lock.study for attempt in finding.attempts):
                 _show_attempts(finding)
 
@@ -75,7 +76,7 @@ def show_programme(standings: list[Standing]) -> None:
         print("No studies yet. Start one with `switchback new NAME`.")
         return
     layout.table(programme.COLUMNS, [standing.row() for standing in standings])
-    print("\nConfirmed findings" + ("" if (findings := programme.confirmed_findings(standings)) else ": none"))
+    print("\nConfirmed findings" + ("" if (findings := confirmed_findings(standings)) else ": none"))
     for finding in findings:
         print(f"\n{finding.study} promoted {finding.rule}{', by a deviating amendment' * finding.deviating}")
         for name, says in finding.says.items():

@@ -5,10 +5,9 @@ from typing import Annotated
 
 import typer
 
-from switchback.cli.app import Study, app, workspace_of
+from switchback.cli.app import Study, workspace_of
 
 
-@app.command()
 def init(context: typer.Context, folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
     """Make a workspace with the shipped studies and records."""
     from switchback import scaffold
@@ -17,7 +16,6 @@ def init(context: typer.Context, folder: Annotated[Path, typer.Argument(metavar=
     print(f"Made a workspace in {context.obj / folder}. In it, try `switchback status` or `switchback new NAME`.")
 
 
-@app.command()
 def new(
     context: typer.Context,
     name: str,
@@ -36,7 +34,6 @@ def new(
     print(f"Wrote {workspace.registration_path(name)}. Edit it, then run `switchback check {name}`.")
 
 
-@app.command()
 def check(
     context: typer.Context,
     study: Study,
@@ -44,12 +41,12 @@ def check(
 ) -> None:
     """Validate a study; show its cells, claims and cost."""
     from switchback.cli import design_view
-    from switchback.registration import drafting, freezing, versions
+    from switchback.registration import drafting, edits, freezing, versions
 
     workspace = workspace_of(context)
     study = workspace.find(study)
     frozen = versions.load_all(workspace, study)
-    if frozen and not freezing.changes_since(workspace, frozen[-1]):
+    if frozen and not edits.changes_since(workspace, frozen[-1]):
         design_view.show(workspace, frozen[-1], everything)
         print(f"\n{study} is frozen, with digest {frozen[-1].digest[:12]}.")
         return
@@ -60,7 +57,6 @@ def check(
         print(f"\n{study} is valid. Next: switchback freeze {study}")
 
 
-@app.command()
 def freeze(context: typer.Context, study: Study) -> None:
     """Write a study's lock, which is never overwritten."""
     from switchback.cli import design_view
@@ -70,7 +66,6 @@ def freeze(context: typer.Context, study: Study) -> None:
     design_view.announce_lock(workspace, freezing.freeze(workspace, workspace.find(study)))
 
 
-@app.command()
 def amend(
     context: typer.Context,
     study: Study,
@@ -84,7 +79,6 @@ def amend(
     design_view.announce_lock(workspace, amending.amend(workspace, workspace.find(study), reason))
 
 
-@app.command()
 def schema() -> None:
     """Print the JSON Schema of a registration."""
     from switchback.registration import templates

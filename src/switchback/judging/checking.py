@@ -1,16 +1,14 @@
 """Checks that an expression makes sense, before any number is in: its names, its kinds and its bands."""
 
 import ast
-from collections import defaultdict
 from dataclasses import dataclass, field
-from itertools import pairwise
-from typing import Any
 
 from switchback.errors import suggest
 from switchback.judging.aggregates import AGGREGATES
-from switchback.judging.evaluation import LITERALS, RELATIONS, grouping_columns
+from switchback.judging.bounds import vacuous_bounds
+from switchback.judging.evaluation import LITERALS, grouping_columns
 from switchback.judging.syntax import ExpressionError, parse
-from switchback.judging.values import FUNCTIONS, as_truth, compare, from_plain
+from switchback.judging.values import FUNCTIONS
 
 _IN_WORDS = {"number": "a number", "truth": "a condition", "text": "a text"}
 
@@ -66,10 +64,10 @@ class _Checker:
             case ast.UnaryOp(op=op, operand=operand):
                 return self.operands([operand], "truth" if isinstance(op, ast.Not) else "number", visible)
             case ast.BoolOp(values=operands):
-                self.problems += _impossible_bounds(node)
+                self.problems += vacuous_bounds(node)
                 return self.operands(operands, "truth", visible)
             case ast.Compare():
-                self.problems += _impossible_bounds(node)
+                self.problems += vacuous_bounds(node)
                 return self.comparison(node, visible)
             case ast.IfExp(test=test, body=body, orelse=otherwise):
                 self.expect(test, "truth", visible)
@@ -167,37 +165,3 @@ class _Checker:
 def _comma_hint(node: ast.Call) -> str:
     split_number = any(isinstance(argument, ast.Constant) for argument in node.args[1:])
     return "; write a decimal point, not a comma" if split_number else ""
-
-
-def _constant(node: ast.expr) -> Any:
-    try:
-        value = ast.literal_eval(node)
-    except (ValueError, TypeError):
-        return None
-    return value if type(value) in (int, float) else None
-
-
-def _impossible_bounds(node: ast.BoolOp | ast.Compare) -> list[str]:
-    """Find bounds on one quantity that no value meets (a reversed band) or that every value meets."""
-    either = isinstance(node, ast.BoolOp) and isinstance(node.op, ast.Or)
-    bounds: dict[str, list[tuple[float | None, str, float | None]]] = defaultdict(list)
-    for part in node.values if isinstance(node, ast.BoolOp) else [node]:
-        if isinstance(part, ast.Compare) and not (either and len(part.ops) > 1):
-            for op, (a, b) in zip(part.ops, pairwise([part.left, *part.comparators]), strict=True):
-                left, right = _constant(a), _constant(b)
-                if type(op) in RELATIONS and (left is None) != (right is None):
-                    bounds[ast.dump(a if left is None else b)].append((left, RELATIONS[type(op)], right))
-    for limits in bounds.values():
-        edges = sorted(value for left, _, right in limits for value in (left, right) if value is not None)
-        probes = [-1e305, *edges, *((a + b) / 2 for a, b in pairwise(edges)), 1e305]
-        met = [[_meets(probe, *limit) for limit in limits] for probe in probes]
-        if either and all(map(any, met)):
-            return [f"`{ast.unparse(node)}` holds for every value"]
-        if not either and not any(map(all, met)):
-            return [f"`{ast.unparse(node)}` holds for no value; is the band reversed?"]
-    return []
-
-
-def _meets(probe: float, left: float | None, relation: str, right: float | None) -> bool:
-    a, b = (from_plain(probe if side is None else side) for side in (left, right))
-    return bool(as_truth(compare(a, relation, b)).value)

@@ -12,8 +12,8 @@ from switchback.files import json_text, locked, write_atomically
 from switchback.pipeline import collection, plan
 from switchback.pipeline.progress import Reporter
 from switchback.pipeline.store import Store
-from switchback.records import ledger
-from switchback.registration import freezing
+from switchback.records import activity, ledger
+from switchback.registration import edits
 from switchback.workspace import Workspace
 
 
@@ -21,7 +21,7 @@ def fit(job: plan.Job, threads: int, reporter: Reporter) -> None:
     store, wanted = job.store, job.missing()
     os.environ.setdefault("NUMBA_CACHE_DIR", str(store.cache.folder.absolute() / "compiled"))
     with ExitStack() as held:
-        held.enter_context(locked(ledger.running_lock(store.workspace, store.lock.study), shared=True))
+        held.enter_context(locked(activity.running_lock(store.workspace, store.lock.study), shared=True))
         held.enter_context(store.cache.lock("jobs", shared=True))
         reporter.update("waiting for another run of the same fits", job.most_epochs(wanted))
         for key in sorted(map(store.fit_key, wanted)):
@@ -57,7 +57,7 @@ def _arguments() -> argparse.Namespace:
 def _perform(arguments: argparse.Namespace) -> None:
     overrides = {key: getattr(arguments, key) for key in ("cache", "corpus", "cells_per_job")}
     workspace = Workspace(Path(), overrides)
-    lock = freezing.unchanged_lock(workspace, arguments.study)
+    lock = edits.unchanged_lock(workspace, arguments.study)
     store = Store(workspace, lock, apart=arguments.mode == "reproduce")
     if arguments.action == "fit":
         job = next((job for job in plan.jobs_of(store) if job.name == arguments.job), None)

@@ -8,7 +8,7 @@ from switchback.errors import InputError
 from switchback.lock import FitId, Lock
 from switchback.pipeline.store import Store
 from switchback.records import record
-from switchback.registration import freezing, versions
+from switchback.registration import edits, versions
 from switchback.workspace import Workspace
 
 FLOPS_PER_CORE = 80e9  # sustained over a whole fit on the machine in docs/performance.md
@@ -93,7 +93,7 @@ def _cut(cells: list[str], size: int) -> list[tuple[str, ...]]:
 
 def unrecorded(workspace: Workspace, study: str) -> list[Lock]:
     """What must be run for a study to have verdicts: the studies it reads, then itself."""
-    lock = freezing.unchanged_lock(workspace, study)
+    lock = edits.unchanged_lock(workspace, study)
     if record.exists(workspace, lock):
         return []
     return [

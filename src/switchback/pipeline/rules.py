@@ -19,7 +19,7 @@ from switchback.errors import InputError, SwitchbackError
 from switchback.pipeline import plan
 from switchback.pipeline.store import Store
 from switchback.records import record
-from switchback.registration import freezing
+from switchback.registration import edits
 from switchback.workspace import Workspace
 
 RUNS = ".switchback/runs"
@@ -80,7 +80,7 @@ class Rules:
         return [self.workspace.find(name) for name in self._listed]
 
     def _load_jobs(self, study: str, mode: str) -> dict[str, plan.Job]:
-        lock = freezing.unchanged_lock(self.workspace, study)
+        lock = edits.unchanged_lock(self.workspace, study)
         return {job.name: job for job in plan.jobs_of(Store(self.workspace, lock, apart=mode == "reproduce"))}
 
     def _unfinished(self, wildcards: Any, mode: str) -> list[str]:
@@ -89,7 +89,7 @@ class Rules:
 
     @_plainly
     def publications(self, _: Any) -> list[str]:
-        locks = [freezing.unchanged_lock(self.workspace, study) for study in self.studies()]
+        locks = [edits.unchanged_lock(self.workspace, study) for study in self.studies()]
         return [PUBLISHED.format(study=lock.study, digest=lock.digest[:12]) for lock in locks]
 
     @_plainly
@@ -109,7 +109,7 @@ class Rules:
 
     @_plainly
     def needed_for_record(self, wildcards: Any) -> list[str]:
-        lock = freezing.unchanged_lock(self.workspace, wildcards.study)
+        lock = edits.unchanged_lock(self.workspace, wildcards.study)
         if record.exists(self.workspace, lock):
             return []
         read = [RECORDED.format(run=wildcards.run, study=s) for s in plan.unrecorded_references(self.workspace, lock)]
@@ -117,7 +117,7 @@ class Rules:
 
     @_plainly
     def needed_for_comparison(self, wildcards: Any) -> list[str]:
-        if not record.exists(self.workspace, freezing.unchanged_lock(self.workspace, wildcards.study)):
+        if not record.exists(self.workspace, edits.unchanged_lock(self.workspace, wildcards.study)):
             raise InputError(f"{wildcards.study} has no record to reproduce; run it first")
         return self._unfinished(wildcards, "reproduce")
 

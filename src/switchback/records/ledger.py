@@ -66,18 +66,3 @@ def already_run(workspace: Workspace, lock: Lock) -> list[FitId]:
             if record.exists(workspace, other):
                 known.update(identities(other).values())
     return [fit for fit, identity in identities(lock).items() if identity in known]
-
-
-def running_lock(workspace: Workspace, study: str) -> Path:
-    """Every job of a study holds this, shared, for as long as it lives."""
-    return workspace.scratch / "running" / study
-
-
-def is_running(workspace: Workspace, study: str) -> bool:
-    if not running_lock(workspace, study).exists():
-        return False
-    try:
-        with locked(running_lock(workspace, study), wait=False):
-            return False
-    except BlockingIOError:
-        return True

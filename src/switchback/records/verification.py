@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 from switchback.errors import SwitchbackError
 from switchback.lock import Lock
 from switchback.records import ledger, record
-from switchback.records.git import git
-from switchback.registration import amending, freezing, versions
+from switchback.records.git import History
+from switchback.registration import amending, edits, versions
 from switchback.workspace import Workspace
 
 
@@ -21,7 +20,7 @@ class Check:
 
 def verify(workspace: Workspace, studies: list[str]) -> Iterator[Check]:
     """With no studies named, all of them, and any that have left a trace but no lock."""
-    history = _History(workspace.root)
+    history = History(workspace.root)
     started = {(study, digest) for _, study, digest in ledger.entries(workspace)}
     folders = {path.name for path in workspace.results.glob("[!.]*") if path.is_dir()}
     for study in studies or sorted({*workspace.studies(), *folders, *(study for study, _ in started)}):
@@ -33,13 +32,13 @@ def verify(workspace: Workspace, studies: list[str]) -> Iterator[Check]:
             _verify_nothing_removed(workspace, study, locks, started)
             if not locks:
                 yield Check(study, True, "a draft; nothing to verify")
-            elif changed := freezing.changes_since(workspace, locks[-1]):
+            elif changed := edits.changes_since(workspace, locks[-1]):
                 raise SwitchbackError(f"changed since it was frozen, with no amendment: {', '.join(changed)}")
         except SwitchbackError as error:
             yield Check(study, False, str(error))
 
 
-def _verify_version(workspace: Workspace, lock: Lock, locks: list[Lock], history: "_History") -> str:
+def _verify_version(workspace: Workspace, lock: Lock, locks: list[Lock], history: History) -> str:
     versions.referenced(workspace, lock)
     if lock.amendment:
         recorded = [earlier for earlier in locks[: lock.version] if record.exists(workspace, earlier)]
@@ -60,46 +59,3 @@ def _verify_nothing_removed(workspace: Workspace, study: str, locks: list[Lock],
     digests = {lock.digest[:12] for lock in locks}
     if following.exists() or any(name == study and digest not in digests for name, digest in started):
         raise SwitchbackError(f"it was run under a lock that is gone: {workspace.lock_path(study, len(locks))}")
-
-
-class _History:
-    def __init__(self, root: Path) -> None:
-        self._root = root
-        shallow = git(root, "rev-parse", "--is-shallow-repository")
-        self.obstacle = {None: "no git repository", "true": "a shallow clone"}.get(shallow)
-
-    def first_commit(self, path: Path) -> str | None:
-        """The commit that added a file, which must not have changed since."""
-        name = f"./{path.relative_to(self._root).as_posix()}"
-        added = (
-            "log",
-            "--topo-order",
-            "--full-history",
-            "--no-renames",
-            "--diff-filter=A",
-            "--format=%H",
-            "--",
-            name,
-        )
-        commits = None if self.obstacle else git(self._root, *added)
-        if not commits:
-            return None
-        first = commits.split()[-1]
-        now = path.read_text(encoding="utf-8-sig", errors="replace").strip() if path.exists() else None
-        if now != git(self._root, "cat-file", "blob", f"{first}:{name}"):
-            raise SwitchbackError(f"{path}: {'removed' if now is None else 'rewritten'} since commit {first[:10]}")
-        return first
-
-    def order(self, lock_commit: str | None, record_commits: set[str | None]) -> str:
-        committed = sorted(filter(None, record_commits))
-        if self.obstacle:
-            return f"order not provable: {self.obstacle}"
-        if lock_commit is None:
-            return "order not provable: the lock is not committed"
-        if not committed:
-            return f"order not provable yet: the lock is in {lock_commit[:10]}, the record is not committed"
-        if any(git(self._root, "merge-base", "--is-ancestor", lock_commit, commit) is None for commit in committed):
-            return "order not provable: the record was committed before the lock, or on another branch"
-        if lock_commit in committed:
-            return f"committed together ({lock_commit[:10]}), which does not show that the lock came first"
-        return f"lock committed first ({lock_commit[:10]}, then {committed[0][:10]})"

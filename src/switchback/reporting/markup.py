@@ -1,7 +1,6 @@
 """Keeping users' text as text in Markdown and LaTeX."""
 
 import re
-from collections.abc import Sequence
 
 _MARKDOWN_ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
 _LATEX = {
@@ -23,11 +22,6 @@ def markdown_code(text: str) -> str:
     fence = "`" * (max(map(len, re.findall(r"`+", text)), default=0) + 1)
     padding = " " * (len(fence) > 1)
     return f"{fence}{padding}{' '.join(text.split())}{padding}{fence}"
-
-
-def markdown_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    """The fields must be Markdown already."""
-    return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows))
 
 
 def latex(text: object) -> str:

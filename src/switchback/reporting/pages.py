@@ -10,11 +10,12 @@ import jinja2
 from switchback import wording
 from switchback.lock import Lock
 from switchback.records import programme
-from switchback.records.programme import ConfirmedFinding, Standing
+from switchback.records.findings import ConfirmedFinding, confirmed_findings
+from switchback.records.programme import Standing
 from switchback.registration import versions
 from switchback.reporting import markup, tables
+from switchback.reporting.sheet import Sheet
 from switchback.reporting.study import RecordedStudy
-from switchback.reporting.tables import Sheet
 from switchback.workspace import Workspace
 
 
@@ -78,5 +79,5 @@ def registration_markdown(workspace: Workspace, lock: Lock) -> str:
 
 def index_page(name: str, standings: list[Standing], links: dict[str, str]) -> str:
     """`name` is index.html or index.md; `links` maps studies to their pages."""
-    findings = programme.confirmed_findings(standings)
+    findings = confirmed_findings(standings)
     return _template(name).render(columns=programme.COLUMNS, standings=standings, links=links, findings=findings)

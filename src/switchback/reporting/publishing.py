@@ -11,6 +11,7 @@ from urllib.parse import quote
 from switchback.files import json_text, write_atomically
 from switchback.lock import Lock
 from switchback.records import programme, record
+from switchback.records.findings import confirmed_findings
 from switchback.registration import versions
 from switchback.reporting import pages, tables
 from switchback.reporting.index import write_index
@@ -71,7 +72,7 @@ def draw_figures(studies: list[RecordedStudy], cores: int) -> list[dict[str, "Dr
 
 def publish(workspace: Workspace, names: list[str], cores: int) -> None:
     studies, standings = recorded(workspace, names), programme.standings(workspace)
-    findings = programme.confirmed_findings(standings)
+    findings = confirmed_findings(standings)
     for study, figures in zip(studies, draw_figures(studies, cores), strict=True):
         lock, folder = study.lock, workspace.record_folder(study.lock)
         write_atomically(folder / "audit.json", json_text(study.audit))

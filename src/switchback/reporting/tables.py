@@ -1,37 +1,11 @@
 """The tables of a report as plain text, for HTML, Markdown and LaTeX alike."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 from switchback import wording
 from switchback.lock import FunctionExperiment, Lock
-from switchback.reporting import markup
+from switchback.reporting.sheet import Sheet
 from switchback.reporting.study import RecordedStudy
-
-
-class Sheet(NamedTuple):
-    header: list[str]
-    rows: list[list[str]]
-
-    def markdown(self) -> str:
-        return markup.markdown_table(
-            list(map(markup.markdown, self.header)), [list(map(markup.markdown, row)) for row in self.rows]
-        )
-
-    def latex(self) -> str:
-        """A booktabs tabular. Columns of prose wrap."""
-        longest = [max(map(len, column)) for column in zip(self.header, *self.rows, strict=True)]
-        layout = "".join("p{0.3\\linewidth}" if length > 30 else "l" for length in longest)
-        header, *rows = (" & ".join(map(markup.latex, row)) + " \\\\" for row in (self.header, *self.rows))
-        lines = [
-            f"\\begin{{tabular}}{{{layout}}}",
-            "\\toprule",
-            header,
-            "\\midrule",
-            *rows,
-            "\\bottomrule",
-            "\\end{tabular}",
-        ]
-        return "% Needs \\usepackage{booktabs}\n" + "\n".join(lines) + "\n"
 
 
 def _number(value: Any) -> str:

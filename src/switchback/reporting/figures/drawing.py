@@ -10,7 +10,7 @@ from typing import NamedTuple
 import matplotlib.style
 from matplotlib.figure import Figure
 
-from switchback.reporting.figures import diagrams, requested, standard, style
+from switchback.reporting.figures import cells, diagrams, margins, requested, style, traces
 from switchback.reporting.figures.requests import Request, load_requests
 from switchback.reporting.study import RecordedStudy
 
@@ -37,9 +37,9 @@ def artists(study: RecordedStudy) -> dict[str, Artist]:
         name: partial(_fulfil, study, request) for name, request in load_requests(study).items()
     }
     usual: dict[str, Artist] = {
-        "cells": partial(standard.per_cell, study),
-        "margins": partial(standard.margins, study),
-        "traces": partial(standard.traces, study),
+        "cells": partial(cells.draw, study),
+        "margins": partial(margins.draw, study),
+        "traces": partial(traces.draw, study),
         "validation-test": partial(_fulfil, study, _ON_TEST),
     }
     return found | {name: artist for name, artist in usual.items() if name not in found}
