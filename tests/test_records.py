@@ -10,6 +10,7 @@ from switchback import wording
 from switchback.pipeline import collection, jobs, plan
 from switchback.pipeline.progress import Reporter
 from switchback.pipeline.store import Store
+from switchback.records import record
 from switchback.workspace import Workspace
 
 HERE = Lab(REPOSITORY)
@@ -57,7 +58,7 @@ def test_the_readmes_deltas_are_the_records():
 
 def test_the_findings_page_has_every_verdict_of_the_later_studies():
     stated = {row[0]: row[1] for row in table_rows("docs/findings.md", r"[A-Z]\d")}
-    recorded = filter(HERE.workspace.recorded_versions, HERE.workspace.studies())
+    recorded = [study for study in HERE.workspace.studies() if record.folders(HERE.workspace, study)]
     later = [study for study in recorded if not study.startswith("traverse-seed")]
     assert stated == {name: claim["verdict"] for study in later for name, claim in HERE.judged(study)["claims"].items()}
 

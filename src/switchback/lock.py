@@ -1,5 +1,6 @@
 """The lock: a frozen study, complete in itself. docs/formats.md describes it."""
 
+from collections.abc import Callable
 from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field
@@ -8,16 +9,8 @@ from switchback.schema_types import Scalar, Strict
 from switchback.settings import Corpus, FeatureSet, Protocol
 
 FORMAT = 1
-READOUT_OUTCOMES = (
-    "epochs",
-    "best_epoch",
-    "val_bpc",
-    "test_bpc",
-    "swing",
-    "rebound",
-    "last_bpc",
-    "gradients",
-)
+READOUT_OUTCOMES = ("epochs", "best_epoch", "val_bpc", "test_bpc", "swing", "rebound", "last_bpc", "gradients")
+COMMON_COLUMNS = ("seed", "cell", "status", "anchor", "delta", "test_delta")  # of any experiment's table
 
 Settings = dict[str, Scalar | None]
 Verdict = Literal["hit", "miss", "unjudgeable"]
@@ -154,6 +147,10 @@ class Lock(Strict):
         return self.amendment.number if self.amendment else 0
 
     @property
+    def short_digest(self) -> str:
+        return self.digest[:12]
+
+    @property
     def id_columns(self) -> list[str]:
         return ["seed", "features", "cell"] if self.readout else ["seed", "cell"]
 
@@ -169,6 +166,18 @@ class Lock(Strict):
     def cell_ids(self) -> list[str]:
         """c1, c2, … then a1, a2, …: by name, because the digest does not cover the order of keys."""
         return sorted(self.cells, key=lambda cell: (cell[0] == "a", int(cell[1:])))
+
+    def twins_in(self, other: "Lock") -> dict[str, str]:
+        """Each cell's counterpart in another study: the cell with its settings, or "" if there is none."""
+        theirs = {settings_key(cell.settings): name for name, cell in other.cells.items()}
+        return {name: theirs.get(settings_key(cell.settings), "") for name, cell in self.cells.items()}
+
+    def lineage(self, find: Callable[[str], "Lock | None"]) -> list["Lock"]:
+        """This lock, that of the study it replicates, and so on back to the first that `find` knows."""
+        locks = [self]
+        while (name := locks[-1].replicates) and all(lock.study != name for lock in locks) and (earlier := find(name)):
+            locks.append(earlier)
+        return locks
 
     def scoped_label(self, cell: str) -> str:
         only = self.cells[cell].features

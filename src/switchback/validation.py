@@ -1,5 +1,6 @@
 """Typing a document's values with a model, and wording what does not fit."""
 
+from pathlib import Path
 from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
@@ -35,7 +36,7 @@ def validate(model: type[Model], data: Any, document: Document, at: Location = (
     return errors
 
 
-def load_valid(model: type[Model], path: Any) -> Model:
+def load_valid(model: type[Model], path: Path) -> Model:
     document = documents.load(path)
     result = validate(model, document.data or {}, document)
     document.raise_problems()

@@ -20,9 +20,27 @@ def signed(value: float | None) -> str:
     return text.replace("-", "−") if value else "0"
 
 
+def interval(ends: list[float] | None) -> str:
+    return " to ".join(map(signed, ends)) if ends else "–"
+
+
+def spread(entry: dict[str, Any]) -> list[str]:
+    """One Δ over several seeds: their number, and its mean, standard deviation and range."""
+    ends = [entry["min"], entry["max"]]
+    return [str(entry["seeds"]), signed(entry["mean"]), signed(entry["sd"]).lstrip("+"), interval(ends)]
+
+
 def count(claim: dict[str, Any]) -> str:
     tally = claim["count"]
     return f"{tally['met']}/{tally['of']}" + (f", {tally['unknown']} unknown" if tally["unknown"] else "")
+
+
+def hit_rate(per_seed: dict[str, Any]) -> str:
+    return f"hit on {sum(seed['verdict'] == 'hit' for seed in per_seed.values())} of {len(per_seed)} seeds"
+
+
+def some_of(names: list[str], most: int = 4) -> str:
+    return ", ".join(names[:most]) + ("…" if names[most:] else "")
 
 
 def remarks(name: str, judged: dict[str, Any]) -> list[str]:
@@ -30,9 +48,9 @@ def remarks(name: str, judged: dict[str, Any]) -> list[str]:
     claim = judged["claims"][name]
     notes = ["thin margin"] if claim["thin"] else []
     if seeds := claim.get("per_seed"):
-        notes.append(f"hit on {sum(seed['verdict'] == 'hit' for seed in seeds.values())} of {len(seeds)} seeds")
+        notes.append(hit_rate(seeds))
     notes += [claim["reason"]] if claim["reason"] else []
-    notes += [f"void: {', '.join(claim['void'][:4])}{'…' * (len(claim['void']) > 4)}"] if claim["void"] else []
+    notes += [f"void: {some_of(claim['void'])}"] if claim["void"] else []
     notes += ["seen: rests on fits run before the freeze"] if claim["seen"] else []
     if claim["deviating"]:
         notes.append("deviating" + "".join(f"; {text}" for text in _earlier(name, judged)))

@@ -77,6 +77,10 @@ class Workspace:
             raise InputError(f"no study '{name}' in {self.registrations}{hint}")
         return name
 
+    def find_all(self, studies: list[str] | None) -> list[str]:
+        """The studies named, or else all."""
+        return [self.find(study) for study in studies] if studies else self.studies()
+
     def registration_path(self, study: str) -> Path:
         spellings = dict.fromkeys(unicodedata.normalize(form, study) for form in ("NFC", "NFD"))
         paths = [self.registrations / f"{name}{suffix}" for name in spellings for suffix in (".yaml", ".yml")]
@@ -94,10 +98,10 @@ class Workspace:
     def record_folder(self, lock: Lock) -> Path:
         return self.version_folder(lock.study, lock.version)
 
-    def recorded_versions(self, study: str) -> dict[int, Path]:
-        count = len(list(self.registrations.glob(f"{study}.*lock.json")))
-        folders = {version: self.version_folder(study, version) for version in range(count)}
-        return {version: folder for version, folder in folders.items() if any(folder.glob("*.csv"))}
+    def home_stand_in(self, variable: str) -> dict[str, str]:
+        """For a library that writes where `variable` says, or else under a home that may not be writable."""
+        is_writable = os.access(os.environ.get(variable) or Path.home(), os.W_OK)
+        return {} if is_writable else {variable: str(self.scratch.absolute() / "home")}
 
 
 def new_study_name(name: str) -> str:

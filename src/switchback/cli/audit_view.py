@@ -34,17 +34,10 @@ def show(audit: dict[str, Any], rescored: dict[str, Any] | None, can_rescore: bo
 
 
 def _difference(entry: dict[str, Any]) -> list[str]:
-    interval = " to ".join(map(wording.signed, entry.get("delta_interval", [])))
+    interval = wording.interval(entry.get("delta_interval"))
     pairs = ("{:.3f} ({:.3f})".format(*entry[name]) for name in ("swing", "rebound"))
     return [entry["fit"], wording.signed(entry["delta"]), interval, wording.signed(entry.get("test_delta")), *pairs]
 
 
 def _spread(entry: dict[str, Any]) -> list[str]:
-    mean, sd, low, high = (wording.signed(entry[name]) for name in ("mean", "sd", "min", "max"))
-    return [
-        f"{entry['features']} {entry['cell']}".strip(),
-        str(entry["seeds"]),
-        mean,
-        sd.lstrip("+"),
-        f"{low} to {high}",
-    ]
+    return [f"{entry['features']} {entry['cell']}".strip(), *wording.spread(entry)]

@@ -1,5 +1,6 @@
 """Commands that read records. None of them runs a study's code."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -20,8 +21,6 @@ def judge(
     cells: Annotated[bool, typer.Option("--cells", help="Show the fits behind each verdict.")] = False,
 ) -> None:
     """Print a study's verdicts."""
-    import sys
-
     from switchback.cli import verdict_view
     from switchback.files import json_text
     from switchback.judging import outside, verdicts
@@ -30,7 +29,7 @@ def judge(
 
     workspace = workspace_of(context)
     study = workspace.find(study)
-    is_draft = table is not None and not versions.load_all(workspace, study)
+    is_draft = table is not None and not versions.latest_if_frozen(workspace, study)
     lock = drafting.sealed(drafting.draft(workspace, study)) if is_draft else versions.latest(workspace, study)
     if changed := edits.changes_since(workspace, lock):
         print(
@@ -55,7 +54,8 @@ def judge(
         verdict_view.show_cells(lock, record.recorded_table(workspace, lock) if table is None else rows)
     verdict_view.show(workspace, lock, judged, with_attempts=table is None)
     if table is not None:
-        print(f"These verdicts are on the numbers in {table}{', for a draft' * is_draft}. Nothing was recorded.")
+        which = ", for a draft" if is_draft else ""
+        print(f"These verdicts are on the numbers in {table}{which}. Nothing was recorded.")
 
 
 def status(context: typer.Context) -> None:
@@ -90,11 +90,11 @@ def audit(
     from switchback.audit import auditing
     from switchback.cli import audit_view
     from switchback.files import json_text, write_atomically
+    from switchback.records import record
 
     workspace, failed = workspace_of(context), False
-    for study in [workspace.find(name) for name in studies or []] or workspace.studies():
-        # By their files, so that a lock which fails its digest is still audited and its fault named.
-        recorded = workspace.recorded_versions(study)
+    for study in workspace.find_all(studies):
+        recorded = record.folders(workspace, study)
         if studies and not recorded:
             raise InputError(f"{study} has no record to audit; make one with `switchback run {study}`")
         for version, folder in recorded.items():

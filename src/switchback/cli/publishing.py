@@ -12,7 +12,7 @@ def figures(context: typer.Context, studies: SomeStudies = None) -> None:
     from switchback.reporting import publishing
 
     workspace = workspace_of(context)
-    recorded = publishing.recorded(workspace, [workspace.find(name) for name in studies or []] or workspace.studies())
+    recorded = publishing.recorded(workspace, workspace.find_all(studies))
     if not recorded:
         raise InputError("there is no record to draw; make one with `switchback run STUDY`")
     for study, drawn in zip(recorded, publishing.draw_figures(recorded, available_cores()), strict=True):
@@ -25,6 +25,6 @@ def report(context: typer.Context, studies: SomeStudies = None) -> None:
     from switchback.reporting import publishing
 
     workspace = workspace_of(context)
-    names = [workspace.find(name) for name in studies or []] or workspace.studies()
+    names = workspace.find_all(studies)
     publishing.publish(workspace, names, available_cores())
     print(f"Report: {workspace.root / 'reports' / 'index.html'}")

@@ -63,7 +63,8 @@ def _run(
             verdict_view.show(workspace, lock, record.checked_verdicts(workspace, lock))
             page = publishing.page_path(workspace, lock)
             done = "Recorded" if lock.study in waiting else "Already recorded"
-            print(f"{done} in {workspace.record_folder(lock)}" + f"; the report is {page}" * page.exists() + "\n")
+            report = f"; the report is {page}" if page.exists() else ""
+            print(f"{done} in {workspace.record_folder(lock)}{report}\n")
 
 
 def run(

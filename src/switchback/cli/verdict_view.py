@@ -14,7 +14,7 @@ from switchback.workspace import Workspace
 
 
 def show(workspace: Workspace, lock: Lock, judged: dict[str, Any], *, with_attempts: bool = True) -> None:
-    layout.paragraph(f"{lock.study} ({lock.digest[:12]}): {lock.title}")
+    layout.paragraph(f"{lock.study} ({lock.short_digest}): {lock.title}")
     print()
     rows = [
         [
@@ -78,7 +78,8 @@ def show_programme(standings: list[Standing]) -> None:
     layout.table(programme.COLUMNS, [standing.row() for standing in standings])
     print("\nConfirmed findings" + ("" if (findings := confirmed_findings(standings)) else ": none"))
     for finding in findings:
-        print(f"\n{finding.study} promoted {finding.rule}{', by a deviating amendment' * finding.deviating}")
+        how = ", by a deviating amendment" if finding.deviating else ""
+        print(f"\n{finding.study} promoted {finding.rule}{how}")
         for name, says in finding.says.items():
             layout.paragraph(f"{name}: {says}", "  ")
         _show_attempts(finding)

@@ -45,10 +45,10 @@ def check(
 
     workspace = workspace_of(context)
     study = workspace.find(study)
-    frozen = versions.load_all(workspace, study)
-    if frozen and not edits.changes_since(workspace, frozen[-1]):
-        design_view.show(workspace, frozen[-1], everything)
-        print(f"\n{study} is frozen, with digest {frozen[-1].digest[:12]}.")
+    frozen = versions.latest_if_frozen(workspace, study)
+    if frozen and not edits.changes_since(workspace, frozen):
+        design_view.show(workspace, frozen, everything)
+        print(f"\n{study} is frozen, with digest {frozen.short_digest}.")
         return
     design_view.show(workspace, freezing.with_history(workspace, drafting.draft(workspace, study)), everything)
     if frozen:

@@ -97,8 +97,7 @@ def _link_anchors(lock: Lock, table: Table) -> None:
 
 def _link_reference(lock: Lock, table: Table, alias: str, other: Lock, other_table: Table) -> None:
     """A fit's counterpart has its settings and feature set, on the other study's only seed or else the same one."""
-    by_settings = {settings_key(cell.settings): name for name, cell in other.cells.items()}
-    counterparts = {name: by_settings.get(settings_key(cell.settings), "") for name, cell in lock.cells.items()}
+    counterparts = lock.twins_in(other)
     for fit, row in table.items():
         seed = other.seeds[0] if len(other.seeds) == 1 else fit.seed
         row[f"@{alias}"] = other_table.get(FitId(seed, fit.features, counterparts[fit.cell]))

@@ -10,7 +10,7 @@ from typing import Any
 
 from switchback.experiment import metrics, plugins
 from switchback.experiment.outcome import Outcome
-from switchback.lock import FitId, FunctionExperiment
+from switchback.lock import COMMON_COLUMNS, FitId, FunctionExperiment
 from switchback.pipeline.progress import Reporter
 from switchback.pipeline.store import Store
 from switchback.records.provenance import environment
@@ -42,16 +42,7 @@ def _call(function: Callable[..., Any], store: Store, fit: FitId, sender: Any) -
     started, columns = time.perf_counter(), store.lock.columns
     try:
         returned = function(dict(store.lock.cells[fit.cell].settings), fit.seed)
-        taken = {
-            "seed",
-            "cell",
-            "status",
-            "anchor",
-            "delta",
-            "test_delta",
-            *columns.settings,
-            *columns.derived,
-        }
+        taken = {*COMMON_COLUMNS, *columns.settings, *columns.derived}
         outcome = metrics.as_outcome(returned, columns.metric, columns.outcomes, taken)
     except KeyboardInterrupt:
         return

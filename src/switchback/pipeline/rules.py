@@ -87,21 +87,21 @@ class Rules:
         jobs = self._jobs(wildcards.study, mode).values()
         return [FITTED.format(**wildcards, mode=mode, job=job.name) for job in jobs if job.missing()]
 
+    def _records(self, studies: list[str]) -> list[str]:
+        return [RECORDED.format(run=self.run, study=name) for name in studies if plan.unrecorded(self.workspace, name)]
+
     @_plainly
     def publications(self, _: Any) -> list[str]:
         locks = [edits.unchanged_lock(self.workspace, study) for study in self.studies()]
-        return [PUBLISHED.format(study=lock.study, digest=lock.digest[:12]) for lock in locks]
+        return [PUBLISHED.format(study=lock.study, digest=lock.short_digest) for lock in locks]
 
     @_plainly
     def needed_to_publish(self, wildcards: Any) -> list[str]:
-        return [RECORDED.format(run=self.run, study=wildcards.study)] * bool(
-            plan.unrecorded(self.workspace, wildcards.study)
-        )
+        return self._records([wildcards.study])
 
     @_plainly
     def missing_records(self, _: Any) -> list[str]:
-        waiting = [study for study in self.studies() if plan.unrecorded(self.workspace, study)]
-        return [RECORDED.format(run=self.run, study=study) for study in waiting]
+        return self._records(self.studies())
 
     @_plainly
     def reproductions(self, _: Any) -> list[str]:

@@ -82,14 +82,12 @@ def _command(workspace: Workspace, cores: int, extra: list[str], targets: list[s
 
 def _environment(workspace: Workspace, record_failures: bool) -> dict[str, str]:
     """Settings travel in the environment, because Snakemake's --config would read a path like 010 as a number."""
-    environment = os.environ | {
+    settings = {
         "SWITCHBACK_CACHE": str(workspace.cache_folder.absolute()),
         "SWITCHBACK_CORPUS": str(workspace.corpus_file.absolute()) if workspace.corpus_file else "",
         rules.RECORD_FAILURES: "1" if record_failures else "",
     }
-    if not os.access(os.environ.get("XDG_CACHE_HOME") or Path.home(), os.W_OK):  # Snakemake writes there
-        environment["XDG_CACHE_HOME"] = str(workspace.scratch.absolute() / "home")
-    return environment
+    return os.environ | settings | workspace.home_stand_in("XDG_CACHE_HOME")
 
 
 def _follow(command: list[str], environment: dict[str, str], log: Path, display: Display) -> int:

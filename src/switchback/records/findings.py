@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
+from switchback import wording
 from switchback.judging import verdicts
 from switchback.judging.values import FALSE, TRUE, UNSURE
 from switchback.lock import Claim
@@ -37,19 +38,21 @@ class ConfirmedFinding:
 
 def confirmed_findings(all_standings: list[Standing]) -> list[ConfirmedFinding]:
     """One finding for each distinct rule that promoted, credited to the study that the others replicate."""
-    frozen = {standing.study: standing for standing in all_standings if standing.lock}
+    locks = {standing.study: standing.lock for standing in all_standings if standing.lock}
+    lineages = {study: lock.lineage(locks.get) for study, lock in locks.items()}
+    frozen = [standing for standing in all_standings if standing.lock]
     findings: dict[Any, ConfirmedFinding] = {}
-    for standing in sorted(frozen.values(), key=lambda standing: len(_lineage(standing.study, frozen))):
+    for standing in sorted(frozen, key=lambda standing: len(lineages[standing.study])):
         lock = standing.lock
         if not (lock and lock.promote and standing.judged and standing.judged["promoted"]):
             continue
         claims = {name: claim for name, claim in lock.claims.items() if name in verdicts.promoting_claims(lock)}
-        origin = _lineage(lock.study, frozen)[-1]
+        origin = lineages[lock.study][-1].study
         # A study that tests the same claims is an attempt whether or not it says so.
         related = [
             other
-            for other in frozen.values()
-            if _lineage(other.study, frozen)[-1] == origin or all(_same(other, claim) for claim in claims.values())
+            for other in frozen
+            if lineages[other.study][-1].study == origin or all(_same(other, claim) for claim in claims.values())
         ]
         finding = ConfirmedFinding(
             lock.study,
@@ -60,13 +63,6 @@ def confirmed_findings(all_standings: list[Standing]) -> list[ConfirmedFinding]:
         )
         findings.setdefault((origin, lock.promote, *map(_rule, claims.values())), finding)
     return list(findings.values())
-
-
-def _lineage(study: str, frozen: dict[str, Standing]) -> list[str]:
-    lineage = [study]
-    while (lock := frozen[study].lock) and lock.replicates in frozen and lock.replicates not in lineage:
-        lineage.append(study := str(lock.replicates))
-    return lineage
 
 
 def _rule(claim: Claim) -> tuple[str | None, ...]:
@@ -90,7 +86,7 @@ def _attempt(standing: Standing, rule: str, claims: dict[str, Claim]) -> Attempt
         truths[name] = _TRUTHS.get(result.get("verdict"), UNSURE) if same else UNSURE
         remarks = ["another rule"] if result and not same else []
         if seeds := result.get("per_seed"):
-            remarks.append(f"hit on {sum(seed['verdict'] == 'hit' for seed in seeds.values())} of {len(seeds)} seeds")
+            remarks.append(wording.hit_rate(seeds))
         remarks += [f"first {e.claims[own]}" for e in earlier if own in e.claims and own in standing.deviations]
         remarks += ["seen"] if result.get("seen") else []
         words[name] = result.get("verdict", "–") + (f" ({'; '.join(remarks)})" if remarks else "")

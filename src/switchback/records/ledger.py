@@ -41,18 +41,30 @@ def _path(workspace: Workspace) -> Path:
     return workspace.results / "ledger.csv"
 
 
-def entries(workspace: Workspace) -> list[list[str]]:
+def _entries(workspace: Workspace) -> list[list[str]]:
     """Rows of fit identity, study and the start of the lock's digest."""
     path = _path(workspace)
     lines = read_text(path, record.MAX_FILE_BYTES).splitlines() if path.exists() else []
     return [row for row in csv.reader(lines) if len(row) == 3 and ",".join(row) != _HEADER]
 
 
+def started(workspace: Workspace) -> dict[str, set[str]]:
+    """Each study that has been run, with the short digests of the locks that it was run under."""
+    found: dict[str, set[str]] = {}
+    for _, study, digest in _entries(workspace):
+        found.setdefault(study, set()).add(digest)
+    return found
+
+
+def ran_under_another(workspace: Workspace, study: str, locks: list[Lock]) -> bool:
+    return bool(started(workspace).get(study, set()) - {lock.short_digest for lock in locks})
+
+
 def enter(workspace: Workspace, lock: Lock, fits: list[FitId]) -> None:
     identity = identities(lock)
     with locked(workspace.scratch / "ledger.lock"):
-        before = {",".join(row) for row in entries(workspace)}
-        after = before | {f"{identity[fit]},{lock.study},{lock.digest[:12]}" for fit in fits}
+        before = {",".join(row) for row in _entries(workspace)}
+        after = before | {f"{identity[fit]},{lock.study},{lock.short_digest}" for fit in fits}
         if after != before:
             ordered = sorted(after, key=lambda line: line.split(",")[::-1])
             write_atomically(_path(workspace), "\n".join([_HEADER, *ordered, ""]))
@@ -60,7 +72,7 @@ def enter(workspace: Workspace, lock: Lock, fits: list[FitId]) -> None:
 
 def already_run(workspace: Workspace, lock: Lock) -> list[FitId]:
     """The lock's fits that the ledger or any record holds."""
-    known = {row[0] for row in entries(workspace)}
+    known = {row[0] for row in _entries(workspace)}
     for study in workspace.studies():
         for other in versions.load_all(workspace, study):
             if record.exists(workspace, other):

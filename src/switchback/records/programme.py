@@ -25,7 +25,7 @@ class Standing:
     def row(self) -> list[str]:
         """Its fields under COLUMNS."""
         numbers = list(map(str, wording.totals(self.judged).values())) if self.judged else ["–"] * 3
-        notes = ["promoted"] * bool(self.judged and self.judged["promoted"]) + self.notes
+        notes = ["promoted", *self.notes] if self.judged and self.judged["promoted"] else self.notes
         return [
             self.study,
             self.state,
@@ -40,25 +40,23 @@ class Standing:
 
 
 def standings(workspace: Workspace) -> list[Standing]:
-    started = {(study, digest) for _, study, digest in ledger.entries(workspace)}
+    started = ledger.started(workspace)
     studies = workspace.studies()
-    gone = sorted({study for study, _ in started} - set(studies))
-    found = [_standing(workspace, study, started) for study in studies]
+    gone = sorted(started.keys() - studies)
+    found = [_standing(workspace, study, started.get(study, set())) for study in studies]
     return found + [Standing(study, "deleted", notes=["it was run, and its registration is gone"]) for study in gone]
 
 
-def _standing(workspace: Workspace, study: str, started: set[tuple[str, str]]) -> Standing:
+def _standing(workspace: Workspace, study: str, started: set[str]) -> Standing:
     try:
-        locks = versions.load_all(workspace, study)
-        if not locks:
+        if not (lock := versions.latest_if_frozen(workspace, study)):
             return Standing(study, "draft")
-        lock = locks[-1]
         standing = Standing(study, "frozen", lock)
         if record.exists(workspace, lock):
             standing.state, standing.judged = "judged", record.checked_verdicts(workspace, lock)
         elif activity.is_running(workspace, study):
             standing.state = "running"
-        elif (study, lock.digest[:12]) in started:
+        elif lock.short_digest in started:
             standing.notes.append("started, but not finished")
     except SwitchbackError as error:
         return Standing(study, "damaged", notes=[str(error)])

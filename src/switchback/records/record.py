@@ -24,9 +24,19 @@ CELLS, TRACES, BLOCKS, VERDICTS, PROVENANCE = FILES = (
 MAX_FILE_BYTES = 4_000_000_000
 
 
-def exists(workspace: Workspace, lock: Lock) -> bool:
+def _is_in(folder: Path) -> bool:
     """True even for part of a record, so that damage is reported and never papered over by a new run."""
-    return any((workspace.record_folder(lock) / name).exists() for name in FILES)
+    return any((folder / name).exists() for name in FILES)
+
+
+def exists(workspace: Workspace, lock: Lock) -> bool:
+    return _is_in(workspace.record_folder(lock))
+
+
+def folders(workspace: Workspace, study: str) -> dict[int, Path]:
+    """The recorded versions of a study, found without reading its locks, which may be damaged."""
+    count = len(list(workspace.registrations.glob(f"{study}.*lock.json")))
+    return {version: folder for version in range(count) if _is_in(folder := workspace.version_folder(study, version))}
 
 
 def write(workspace: Workspace, lock: Lock, files: dict[str, str]) -> None:
@@ -65,7 +75,9 @@ def read_files(workspace: Workspace, lock: Lock) -> dict[str, str]:
     except (ValueError, KeyError, TypeError):
         raise SwitchbackError(f"{folder / PROVENANCE}: damaged; restore it from version control") from None
     if digest != lock.digest:
-        raise SwitchbackError(f"{folder}: recorded for lock {str(digest)[:12]}, but the lock is now {lock.digest[:12]}")
+        raise SwitchbackError(
+            f"{folder}: recorded for lock {str(digest)[:12]}, but the lock is now {lock.short_digest}"
+        )
     for name, expected in zip(FILES, hashes, strict=False):
         if text_digest(files[name]) != expected:
             raise SwitchbackError(f"{folder / name}: altered since it was recorded; restore it from version control")

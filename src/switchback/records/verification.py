@@ -21,15 +21,14 @@ class Check:
 def verify(workspace: Workspace, studies: list[str]) -> Iterator[Check]:
     """With no studies named, all of them, and any that have left a trace but no lock."""
     history = History(workspace.root)
-    started = {(study, digest) for _, study, digest in ledger.entries(workspace)}
     folders = {path.name for path in workspace.results.glob("[!.]*") if path.is_dir()}
-    for study in studies or sorted({*workspace.studies(), *folders, *(study for study, _ in started)}):
+    for study in studies or sorted({*workspace.studies(), *folders, *ledger.started(workspace)}):
         try:
             locks = versions.load_all(workspace, study)
             for lock in locks:
                 subject = f"{study}, amendment {lock.version}" if lock.version else study
                 yield Check(subject, True, _verify_version(workspace, lock, locks, history))
-            _verify_nothing_removed(workspace, study, locks, started)
+            _verify_nothing_removed(workspace, study, locks)
             if not locks:
                 yield Check(study, True, "a draft; nothing to verify")
             elif changed := edits.changes_since(workspace, locks[-1]):
@@ -47,15 +46,13 @@ def _verify_version(workspace: Workspace, lock: Lock, locks: list[Lock], history
     lock_commit = history.first_commit(workspace.lock_path(lock.study, lock.version))
     record_commits = {history.first_commit(workspace.record_folder(lock) / name) for name in record.FILES}
     if not record.exists(workspace, lock):
-        return "lock intact; no record" + (
-            "" if lock_commit or history.obstacle else "; commit the lock before running"
-        )
+        advice = "" if lock_commit or history.obstacle else "; commit the lock before running"
+        return f"lock intact; no record{advice}"
     record.checked_verdicts(workspace, lock)
     return f"lock and record intact; {history.order(lock_commit, record_commits)}"
 
 
-def _verify_nothing_removed(workspace: Workspace, study: str, locks: list[Lock], started: set[tuple[str, str]]) -> None:
+def _verify_nothing_removed(workspace: Workspace, study: str, locks: list[Lock]) -> None:
     following = workspace.version_folder(study, len(locks))
-    digests = {lock.digest[:12] for lock in locks}
-    if following.exists() or any(name == study and digest not in digests for name, digest in started):
+    if following.exists() or ledger.ran_under_another(workspace, study, locks):
         raise SwitchbackError(f"it was run under a lock that is gone: {workspace.lock_path(study, len(locks))}")

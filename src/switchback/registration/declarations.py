@@ -7,11 +7,11 @@ from typing import Any
 
 from switchback.errors import InputError, suggest
 from switchback.judging import checking, syntax
-from switchback.lock import READOUT_OUTCOMES, Declaration, Setting
+from switchback.lock import COMMON_COLUMNS, READOUT_OUTCOMES, Declaration, Setting
 from switchback.registration.pins import syntax_tree
 from switchback.settings import STOPPING
 
-RESERVED = {"seed", "features", "cell", "status", "anchor", "delta", "test_delta", "paired", "true", "false"}
+RESERVED = {*COMMON_COLUMNS, "features", "paired", "true", "false"}
 _TAKEN = {
     *RESERVED, *STOPPING, *READOUT_OUTCOMES, "optimizer", "stopped", "epoch", "size", "rng", "loss", "notes",
     "resolution", "start", "step", "clipped", "gaussian", "note", "requests", "advance", "gradient_point",

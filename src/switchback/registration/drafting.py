@@ -100,8 +100,8 @@ def _references(workspace: Workspace, study: str, keys: dict[str, Any], document
             document.report(("references", alias), "this name is reserved; choose another")
         elif name not in others:
             document.report(("references", alias), f"no other study '{name}'{suggest(name, others)}")
-        elif frozen := versions.load_all(workspace, name):
-            found[alias] = frozen[-1]
+        elif frozen := versions.latest_if_frozen(workspace, name):
+            found[alias] = frozen
         else:
             document.report(("references", alias), f"freeze {name} first, so that its digest can be pinned")
     return found

@@ -23,12 +23,9 @@ def refuse_if_used(workspace: Workspace, study: str, version: int, standing: lis
     """Deleting a lock must not be a way to freeze it again."""
     path = workspace.lock_path(study, version)
     folder = workspace.version_folder(study, version)
-    digests = {lock.digest[:12] for lock in standing}
     traces = {
         f"{folder} exists": folder.exists(),
-        "the ledger shows that it was run": any(
-            r[1] == study and r[2] not in digests for r in ledger.entries(workspace)
-        ),
+        "the ledger shows that it was run": ledger.ran_under_another(workspace, study, standing),
         "it is in git's history": git(workspace.root, "log", "-1", "--format=%H", "--", str(path.absolute())),
     }
     for trace in (trace for trace, found in traces.items() if found):

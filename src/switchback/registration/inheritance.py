@@ -36,8 +36,8 @@ def inherit(workspace: Workspace, written: Written, lineage: tuple[str, ...]) ->
 
 
 def _keys_of(workspace: Workspace, study: str, lineage: tuple[str, ...]) -> dict[str, Any]:
-    if frozen := versions.load_all(workspace, study):
-        return as_registration(frozen[-1])
+    if frozen := versions.latest_if_frozen(workspace, study):
+        return as_registration(frozen)
     if len(lineage) > 20:
         raise InputError(f"{workspace.registration_path(study)}: more than 20 drafts extend one another")
     written = reading.read(workspace.registration_path(study))

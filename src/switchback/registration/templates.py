@@ -77,7 +77,7 @@ def write_draft(workspace: Workspace, name: str, original: str | None) -> None:
     if original is None:
         body = _DRAFT.format(seeds=[next(unused)])
     else:
-        lock = (versions.load_all(workspace, original) or [drafting.draft(workspace, original)])[-1]
+        lock = versions.latest_if_frozen(workspace, original) or drafting.draft(workspace, original)
         known = "registration and results" if record.exists(workspace, lock) else "registration"
         body = _REPLICATION.format(
             title=json.dumps(f"Replication: {lock.title}", ensure_ascii=False),

@@ -47,11 +47,15 @@ def load_all(workspace: Workspace, study: str) -> list[Lock]:
     return locks
 
 
-def latest(workspace: Workspace, study: str) -> Lock:
+def latest_if_frozen(workspace: Workspace, study: str) -> Lock | None:
     locks = load_all(workspace, study)
-    if not locks:
+    return locks[-1] if locks else None
+
+
+def latest(workspace: Workspace, study: str) -> Lock:
+    if not (lock := latest_if_frozen(workspace, study)):
         raise InputError(f"{study} is not frozen; when its predictions are final, run `switchback freeze {study}`")
-    return locks[-1]
+    return lock
 
 
 def referenced(workspace: Workspace, lock: Lock) -> dict[str, Lock]:

@@ -49,17 +49,16 @@ def _render(index: int) -> "Drawn | None":
 
 def draw_figures(studies: list[RecordedStudy], cores: int) -> list[dict[str, "Drawn"]]:
     """Redraw each study's figures/ folder."""
-    if studies and not os.access(Path.home(), os.W_OK):  # matplotlib keeps its font list there
-        os.environ.setdefault("MPLCONFIGDIR", str(studies[0].workspace.scratch.absolute() / "home"))
+    if not studies:
+        return []
+    os.environ.update(studies[0].workspace.home_stand_in("MPLCONFIGDIR"))  # where matplotlib keeps its font list
     from switchback.reporting.figures import drawing
 
     for study in studies:
         _ = study.judged, study.traces  # loaded once, and a damaged record is refused here
     planned = [drawing.artists(study) for study in studies]
     _ARTISTS[:] = [artist for artists in planned for artist in artists.values()]
-    with ProcessPoolExecutor(
-        max(min(cores, len(_ARTISTS)), 1), multiprocessing.get_context("fork"), _start_worker
-    ) as pool:
+    with ProcessPoolExecutor(min(cores, len(_ARTISTS)), multiprocessing.get_context("fork"), _start_worker) as pool:
         results = iter(list(pool.map(_render, range(len(_ARTISTS)))))
     drawn = [{name: figure for name in artists if (figure := next(results))} for artists in planned]
     for study, figures in zip(studies, drawn, strict=True):

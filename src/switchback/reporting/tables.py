@@ -12,10 +12,6 @@ def _number(value: Any) -> str:
     return "–" if value is None else f"{value:.4f}" if 0.01 <= abs(value) < 1e4 else f"{value:.3g}"
 
 
-def _interval(ends: list[float] | None) -> str:
-    return " to ".join(map(wording.signed, ends)) if ends else "–"
-
-
 def verdicts(study: RecordedStudy) -> Sheet:
     header = ["claim", "verdict", "prediction", "count", "margin", "on test", "alternative", "notes"]
     rows = [
@@ -59,7 +55,7 @@ def cells(study: RecordedStudy) -> Sheet:
             *(_number(study.value(fit, name)) for name in metrics),
             lock.cells[fit.cell].anchor or "–",
             wording.signed(study.value(fit, "delta")),
-            _interval(study.intervals.get(str(fit))),
+            wording.interval(study.intervals.get(str(fit))),
             wording.signed(study.value(fit, "test_delta")),
         ])  # fmt: skip
     return _without_empty_columns(header, rows)
@@ -76,14 +72,7 @@ def stability(study: RecordedStudy) -> Sheet:
 
 def across_seeds(study: RecordedStudy) -> Sheet:
     rows = [
-        [
-            entry["features"],
-            study.labels[entry["cell"]],
-            str(entry["seeds"]),
-            wording.signed(entry["mean"]),
-            wording.signed(entry["sd"]).lstrip("+"),
-            _interval([entry["min"], entry["max"]]),
-        ]
+        [entry["features"], study.labels[entry["cell"]], *wording.spread(entry)]
         for entry in study.audit["across_seeds"]
     ]
     return _without_empty_columns(["features", "settings", "seeds", "mean Δ", "standard deviation", "range"], rows)
@@ -120,7 +109,7 @@ def apparatus(lock: Lock) -> Sheet:
 
 def provenance(study: RecordedStudy) -> Sheet:
     origin = study.provenance
-    commit = (origin["commit"] or "none") + ", with uncommitted changes" * bool(origin["uncommitted_changes"])
+    commit = (origin["commit"] or "none") + (", with uncommitted changes" if origin["uncommitted_changes"] else "")
     rows = [
         ["lock digest", study.lock.digest],
         ["recorded", origin["recorded_at"]],

@@ -14,6 +14,7 @@ from switchback.reporting.figures import style
 from switchback.reporting.study import RecordedStudy
 
 MOST_LABELLED_CELLS = 250
+_SEED_STYLES = (0, 2, 3, 4, 5, 6)  # all but the colour of thresholds
 _THRESHOLD: dict[str, Any] = {"color": style.VERMILION, "marker": "|", "markersize": 11, "mew": 1.3, "linestyle": ""}
 _VOID: dict[str, Any] = {"color": "black", "marker": "x", "linestyle": ""}
 
@@ -76,10 +77,8 @@ def draw(study: RecordedStudy) -> tuple[Figure, str]:
             axes.tick_params(left=False)
     else:
         panels[0].set_ylabel("cell, in the order of cells.csv")
-    entries = [(f"seed {seed}", style.key(style.point(_seed_style(index)))) for index, seed in enumerate(lock.seeds)][
-        :6
-    ]
-    entries = entries if len(lock.seeds) <= 6 else []
+    told_apart = lock.seeds if len(lock.seeds) <= len(_SEED_STYLES) else []
+    entries = [(f"seed {seed}", style.key(_seed_look(index))) for index, seed in enumerate(told_apart)]
     entries += [("registered threshold", style.key(_THRESHOLD))] if marks else []
     is_void = any(values[fit] is None for fit in lock.fits if column != "delta" or lock.cells[fit.cell].anchor)
     style.legend_below(figure, entries + ([("void", style.key(_VOID))] if is_void else []))
@@ -87,9 +86,8 @@ def draw(study: RecordedStudy) -> tuple[Figure, str]:
     return figure, what + (". Lines are 95% bootstrap intervals over the evaluation text." if study.intervals else ".")
 
 
-def _seed_style(index: int) -> int:
-    """Skips the colour of thresholds."""
-    return (0, 2, 3, 4, 5, 6)[index % 6]
+def _seed_look(index: int) -> dict[str, Any]:
+    return style.point(_SEED_STYLES[index % len(_SEED_STYLES)])
 
 
 def _draw_cells(
@@ -101,7 +99,7 @@ def _draw_cells(
 ) -> None:
     for index, seed in enumerate(study.lock.seeds):
         known = [fit for fit in rows if fit.seed == seed and values[fit] is not None]
-        look: dict[str, Any] = style.point(_seed_style(index)) | {"markersize": 4.5 if len(rows) <= 1000 else 1.5}
+        look: dict[str, Any] = _seed_look(index) | {"markersize": 4.5 if len(rows) <= 1000 else 1.5}
         axes.plot([values[fit] for fit in known], [rows[fit] for fit in known], **look)
         if spans := [(rows[fit], *study.intervals[str(fit)]) for fit in known if str(fit) in study.intervals]:
             axes.hlines(*zip(*spans, strict=True), color=look["color"], linewidth=1)

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from switchback.lock import FitId, settings_key
+from switchback.lock import FitId
 from switchback.records import record
 from switchback.registration import versions
 from switchback.reporting.figures import style
@@ -15,6 +15,7 @@ from switchback.reporting.figures.requests import Request
 from switchback.reporting.study import RecordedStudy
 
 Series = dict[FitId, tuple[Any, Any]]  # x and y, as numbers or as arrays
+_DIAGONAL: dict[str, Any] = {"color": style.GREY, "linewidth": 0.7, "linestyle": "--", "zorder": 1}
 
 
 def scatter(study: RecordedStudy, request: Request) -> Figure | None:
@@ -61,15 +62,14 @@ def versus(study: RecordedStudy, request: Request) -> Figure | None:
 
 
 def _counterparts(study: RecordedStudy, name: str, fits: list[FitId], expression: str) -> dict[FitId, Any]:
-    locks = versions.load_all(study.workspace, name) if name else []
-    if not (locks and record.exists(study.workspace, locks[-1])):
+    lock = versions.latest_if_frozen(study.workspace, name) if name else None
+    if not (lock and record.exists(study.workspace, lock)):
         return {}
-    other = RecordedStudy(study.workspace, locks[-1])
-    cells = {settings_key(cell.settings): cell_id for cell_id, cell in other.lock.cells.items()}
+    other, twins = RecordedStudy(study.workspace, lock), study.lock.twins_in(lock)
     values = {}
     for fit in fits:
         seed = fit.seed if fit.seed in other.lock.seeds else other.lock.seeds[0]
-        twin = FitId(seed, fit.features, cells.get(settings_key(study.lock.cells[fit.cell].settings), ""))
+        twin = FitId(seed, fit.features, twins[fit.cell])
         values[fit] = other.value(twin, expression) if twin in other.table else None
     return values
 
@@ -127,22 +127,24 @@ def _draw(
         inside = set(members)
         for index, group in colours.values():
             pairs = [series[fit] for fit in group if fit in inside]
-            for x, y in pairs if is_trace else [zip(*pairs, strict=True)] * bool(pairs):
-                axes.plot(x, y, **look(index))
+            if is_trace:
+                for x, y in pairs:
+                    axes.plot(x, y, **look(index))
+            elif pairs:
+                axes.plot(*zip(*pairs, strict=True), **look(index))
         style.title(axes, title)
     for axes in all_axes:
         note = _frame(axes, request, [] if is_trace else list(series.values()), diagonal)
     given = request.x_label, request.y_label
     x_label, y_label = (own or style.axis_label(column, metric) for own, column in zip(given, columns, strict=True))
-    style.label_axes(figure, all_axes, x_label + note * diagonal, y_label + note)
+    style.label_axes(all_axes, x_label + note if diagonal else x_label, y_label + note)
     entries: list = [(name, style.key(look(index))) for name, (index, _) in colours.items() if name]
     if request.band:
         entries.append((" to ".join(map(style.number, request.band)), Patch(color=style.BAND)))
-    style.legend_below(figure, entries + [("equal", style.key(_DIAGONAL))] * diagonal)
+    if diagonal:
+        entries.append(("equal", style.key(_DIAGONAL)))
+    style.legend_below(figure, entries)
     return figure
-
-
-_DIAGONAL: dict[str, Any] = {"color": style.GREY, "linewidth": 0.7, "linestyle": "--", "zorder": 1}
 
 
 def _frame(axes: Axes, request: Request, points: list[tuple[float, float]], diagonal: bool) -> str:

@@ -1,5 +1,6 @@
 """registrations/<study>.figures.yaml: further figures that a study asks for. It is no part of the lock."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -43,13 +44,9 @@ class Requests(Strict):
 
 def load_requests(study: RecordedStudy) -> dict[str, Request]:
     """A replication takes over the figures of what it replicates; `name: null` drops one."""
-    workspace, lineage = study.workspace, [study.lock]
-    while (name := lineage[-1].replicates) and name not in [lock.study for lock in lineage]:
-        if not (locks := versions.load_all(workspace, name)):
-            break
-        lineage.append(locks[-1])
+    workspace = study.workspace
     requests: dict[str, Request | None] = {}
-    for lock in reversed(lineage):
+    for lock in reversed(study.lock.lineage(partial(versions.latest_if_frozen, workspace))):
         for path in sorted(workspace.registrations.glob(f"{lock.study}.figures.y*ml")):
             requests |= _read(path, study, inherited=lock is not study.lock)
     return {name: request for name, request in requests.items() if request}

@@ -83,7 +83,7 @@ def title(axes: Axes, text: Any) -> None:
     axes.set_title(textwrap.fill(short(text), 32), y=1.0)
 
 
-def label_axes(figure: Figure, axes: Sequence[Axes], x: str, y: str) -> None:
+def label_axes(axes: Sequence[Axes], x: str, y: str) -> None:
     columns = axes[0].get_gridspec().ncols  # type: ignore[union-attr]
     for panel in axes[-columns:]:
         panel.set_xlabel(_wrapped(x, 46 if columns < 3 else 30))

@@ -53,13 +53,13 @@ def draw(study: RecordedStudy) -> tuple[Figure, str] | None:
             )
         row[0].set_ylabel(style.axis_label(metric, metric).replace(" (", "\n("))
         if anchor in listed:
-            labels = [style.short(study.labels[cell]) + " (anchor)" * (cell == anchor) for cell in looks]
+            labels = [style.short(study.labels[cell]) + (" (anchor)" if cell == anchor else "") for cell in looks]
             row[-1].legend(list(map(style.key, looks.values())), labels, loc="upper left", bbox_to_anchor=(1, 1))
     for top, bottom, features in zip(grid[0], grid[-1], names, strict=True):
         style.title(top, features)
         bottom.set_xlabel(style.axis_label("epoch", metric))
     caption = "Traces, each beside its anchor" if "" not in families else "Traces"
-    caption += ", with a line for each seed" * (len(lock.seeds) > 1)
+    caption += ", with a line for each seed" if len(lock.seeds) > 1 else ""
     return figure, caption + (f" (the first {MOST_TRACES})." if len(study.traces) > MOST_TRACES else ".")
 
 
