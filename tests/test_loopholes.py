@@ -189,3 +189,16 @@ def test_a_broken_chain_is_named(recorded):
         recorded.cli("amend", "small", "--reason", "x")
     (recorded.root / "registrations/small.amendment-1.lock.json").unlink()
     assert "amendment-1.lock.json: missing from the chain" in recorded.cli("verify", status=1).out
+
+
+def test_a_finding_counts_the_seeds_on_which_its_whole_rule_held(lab):
+    lab.write("own.py", "def run(settings, seed):\n    return {'error': seed}\n")
+    study = (
+        "title: t\nseen: s\nexperiment: {function: 'own.py:run', metric: error}\nseeds: [2]\ncells: {size: 1}\n"
+        "claims: {A: {says: a, holds: the(error) > 1}, B: {says: b, holds: the(error) < 4}}\npromote: A and B"
+    )
+    lab.record("first", study)
+    lab.record("again", study.replace("[2]", "[0, 1, 3, 4]"))
+    shown = " ".join(lab.cli("status").out.split())
+    assert "again failed (held on 1 of 4 seeds) A miss (hit on 2 of 4 seeds), B miss (hit on 3 of 4 seeds)" in shown
+    assert "The rule held in 1 of 2 judged studies, and on 2 of 5 seeds." in shown

@@ -60,11 +60,7 @@ def show_cells(lock: Lock, table: Table) -> None:
 
 def _show_attempts(finding: ConfirmedFinding) -> None:
     rows = [
-        [
-            f"  {attempt.study}",
-            attempt.outcome,
-            ", ".join(f"{name} {word}" for name, word in attempt.claims.items()),
-        ]
+        [f"  {attempt.study}", attempt.summary, ", ".join(f"{name} {word}" for name, word in attempt.claims.items())]
         for attempt in finding.attempts
     ]
     layout.table(["  every attempt", "rule", "claims"], rows)

@@ -1,6 +1,5 @@
 """The findings that promotion rules have confirmed, each with every attempt at it."""
 
-from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,7 +17,14 @@ class Attempt:
     study: str
     seeds: list[int]
     outcome: str  # held, failed, undecided, or the study's state if it has no record
+    by_seed: list[str]  # the rule's outcome on each seed by itself; empty without a record
     claims: dict[str, str]  # the rule's claims → what became of each, in words
+
+    @property
+    def summary(self) -> str:
+        if len(self.by_seed) < 2 or set(self.by_seed) == {"undecided"}:
+            return self.outcome
+        return f"{self.outcome} (held on {_share(self.by_seed)})"
 
 
 @dataclass(frozen=True)
@@ -31,9 +37,15 @@ class ConfirmedFinding:
 
     @property
     def track_record(self) -> str:
-        outcomes = Counter(attempt.outcome for attempt in self.attempts)
-        judged = outcomes["held"] + outcomes["failed"] + outcomes["undecided"]
-        return f"The rule held in {outcomes['held']} of {judged} judged studies."
+        judged = [attempt for attempt in self.attempts if attempt.by_seed]
+        studies, seeds = [each.outcome for each in judged], [word for each in judged for word in each.by_seed]
+        on_seeds = f", and on {_share(seeds)}" if len(seeds) > len(studies) else ""
+        return f"The rule held in {studies.count('held')} of {len(studies)} judged studies{on_seeds}."
+
+
+def _share(outcomes: list[str]) -> str:
+    undecided = f", {outcomes.count('undecided')} undecided" if "undecided" in outcomes else ""
+    return f"{outcomes.count('held')} of {len(outcomes)} seeds{undecided}"
 
 
 def confirmed_findings(all_standings: list[Standing]) -> list[ConfirmedFinding]:
@@ -78,17 +90,30 @@ def _attempt(standing: Standing, rule: str, claims: dict[str, Claim]) -> Attempt
     assert standing.lock
     judged = standing.judged["claims"] if standing.judged else {}
     earlier = standing.lock.amendment.earlier[:1] if standing.lock.amendment else []
-    words, truths = {}, {}
+    words, results = {}, {}
     for name, claim in claims.items():
         same = _same(standing, claim)
         own = name if name in same or not same else same[0]
         result = judged.get(own, {})
-        truths[name] = _TRUTHS.get(result.get("verdict"), UNSURE) if same else UNSURE
+        results[name] = result if same else {}
         remarks = ["another rule"] if result and not same else []
         if seeds := result.get("per_seed"):
             remarks.append(wording.hit_rate(seeds))
         remarks += [f"first {e.claims[own]}" for e in earlier if own in e.claims and own in standing.deviations]
         remarks += ["seen"] if result.get("seen") else []
         words[name] = result.get("verdict", "–") + (f" ({'; '.join(remarks)})" if remarks else "")
-    held = {True: "held", False: "failed", None: "undecided"}[verdicts.promotion(rule, truths)]
-    return Attempt(standing.study, standing.lock.seeds, held if standing.judged else standing.state, words)
+    seeds, outcome = standing.lock.seeds, _outcome(rule, results)
+    if not standing.judged:
+        return Attempt(standing.study, seeds, standing.state, [], words)
+    by_seed = [_outcome(rule, _on_seed(results, seed)) for seed in seeds] if len(seeds) > 1 else [outcome]
+    return Attempt(standing.study, seeds, outcome, by_seed, words)
+
+
+def _on_seed(results: dict[str, Any], seed: int) -> dict[str, Any]:
+    """A claim that is judged on all seeds together has no verdict on one."""
+    return {name: result.get("per_seed", {}).get(str(seed), {}) for name, result in results.items()}
+
+
+def _outcome(rule: str, results: dict[str, Any]) -> str:
+    truths = {name: _TRUTHS.get(result.get("verdict"), UNSURE) for name, result in results.items()}
+    return {True: "held", False: "failed", None: "undecided"}[verdicts.promotion(rule, truths)]

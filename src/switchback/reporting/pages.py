@@ -47,7 +47,7 @@ def _template(name: str) -> jinja2.Template:
 
 
 def _attempts(finding: ConfirmedFinding) -> Sheet:
-    rows = [[a.study, ", ".join(map(str, a.seeds)), a.outcome, *a.claims.values()] for a in finding.attempts]
+    rows = [[a.study, ", ".join(map(str, a.seeds)), a.summary, *a.claims.values()] for a in finding.attempts]
     return Sheet(["every attempt", "seeds", "rule", *finding.says], rows)
 
 
