@@ -7,8 +7,10 @@ import subprocess
 import pytest
 from support import SMALL, Lab, words
 
+from switchback.errors import InputError
 from switchback.files import digest_of, locked
 from switchback.records import activity
+from switchback.registration import drafting, freezing
 
 DRAFT, LOCK = "registrations/small.yaml", "registrations/small.lock.json"
 
@@ -202,3 +204,12 @@ def test_a_finding_counts_the_seeds_on_which_its_whole_rule_held(lab):
     shown = " ".join(lab.cli("status").out.split())
     assert "again failed (held on 1 of 4 seeds) A miss (hit on 2 of 4 seeds), B miss (hit on 3 of 4 seeds)" in shown
     assert "The rule held in 1 of 2 judged studies, and on 2 of 5 seeds." in shown
+
+
+def test_of_two_freezes_at_once_the_later_one_loses(lab):
+    lab.register("small", SMALL.replace("< -1", "< 1"))
+    slower = drafting.draft(lab.workspace, "small")
+    first = lab.freeze("small", SMALL)
+    with pytest.raises(InputError, match="never overwritten"):
+        freezing.write_lock(lab.workspace, slower)
+    assert lab.lock("small") == first

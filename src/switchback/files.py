@@ -15,8 +15,8 @@ import rfc8785
 from switchback.errors import InputError
 
 
-def write_atomically(path: Path, content: str | bytes, *, replace: bool = True) -> None:
-    """Readers see the whole file or none of it. Without `replace`, an existing file is a FileExistsError."""
+def write_atomically(path: Path, content: str | bytes) -> None:
+    """Readers see the whole file or none of it."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
     try:
@@ -24,10 +24,7 @@ def write_atomically(path: Path, content: str | bytes, *, replace: bool = True) 
             stream.write(content.encode() if isinstance(content, str) else content)
             stream.flush()
             os.fsync(stream.fileno())
-        if replace:
-            partial.replace(path)
-        else:
-            path.hardlink_to(partial)
+        partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
 

@@ -1,7 +1,7 @@
 """Writing a study's lock, once."""
 
 from switchback.errors import InputError
-from switchback.files import json_text, write_atomically
+from switchback.files import json_text, locked, write_atomically
 from switchback.lock import Lock
 from switchback.records import ledger
 from switchback.records.git import git
@@ -41,8 +41,8 @@ def with_history(workspace: Workspace, lock: Lock) -> Lock:
 def write_lock(workspace: Workspace, lock: Lock) -> Lock:
     lock = drafting.sealed(lock)
     path = workspace.lock_path(lock.study, lock.version)
-    try:
-        write_atomically(path, json_text(lock.model_dump()), replace=False)
-    except FileExistsError:
-        raise InputError(f"{path} already exists, and a lock is never overwritten") from None
+    with locked(workspace.scratch / "freezing.lock"):
+        if path.exists():
+            raise InputError(f"{path} already exists, and a lock is never overwritten")
+        write_atomically(path, json_text(lock.model_dump()))
     return lock

@@ -87,7 +87,7 @@ def write_draft(workspace: Workspace, name: str, original: str | None) -> None:
         )
     write_atomically(workspace.registrations / SCHEMA_FILE, schema_text())
     header = _HEADER.format(schema=SCHEMA_FILE, name=name)
-    write_atomically(workspace.registration_path(name), header + body, replace=False)
+    write_atomically(workspace.registration_path(name), header + body)
 
 
 def schema_text() -> str:
