@@ -214,3 +214,19 @@ def test_cells_can_be_kept_to_some_feature_sets_and_their_anchors_follow(lab):
     table = lab.write("table.csv", lab.read("results/s/cells.csv").replace("addressed,c1", "tanh,c1"))
     assert "on addressed only" in lab.cli("judge", "s", "--table", table, status=2).err
     assert "did you mean 'addressed'" in lab.refusal(with_design(cells.replace("addressed", "adressed")))
+
+
+@pytest.mark.parametrize("command", ["check", "freeze"])
+def test_thin_is_inherited_and_replaced_alike_from_a_draft_and_a_lock(lab, command):
+    lab.register("small", SMALL + "thin: 0.25\n")
+    lab.cli(command, "small")
+    child = "title: t\nseen: s\nextends: small\nclaims: {H3: {says: s, holds: all(delta < 1)}}\n"
+    for name, text, thin in (("kept", child, 0.25), ("replaced", child + "thin: 0.5", 0.5)):
+        assert [claim.thin for claim in lab.freeze(name, text).claims.values()] == [thin] * 3
+
+
+def test_a_replication_asks_its_own_question(lab):
+    lab.freeze("small", SMALL + "question: This is the seed-5 grid.\n")
+    lab.cli("new", "again", "--from", "small")
+    lab.cli("freeze", "again")
+    assert lab.lock("again").question == "Do the claims of small hold on fresh seeds?"

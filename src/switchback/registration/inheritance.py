@@ -37,13 +37,22 @@ def inherit(workspace: Workspace, written: Written, lineage: tuple[str, ...]) ->
 
 def _keys_of(workspace: Workspace, study: str, lineage: tuple[str, ...]) -> dict[str, Any]:
     if frozen := versions.latest_if_frozen(workspace, study):
-        return as_registration(frozen)
+        return _with_shared_thin(as_registration(frozen))
     if len(lineage) > 20:
         raise InputError(f"{workspace.registration_path(study)}: more than 20 drafts extend one another")
     written = reading.read(workspace.registration_path(study))
     keys = inherit(workspace, written, (*lineage, study))
     written.document.raise_problems()
     return keys
+
+
+def _with_shared_thin(keys: dict[str, Any]) -> dict[str, Any]:
+    """A lock keeps `thin` with each claim. Where they all agree, it is the study's."""
+    thins = {claim["thin"] for claim in keys["claims"].values()}
+    if len(thins) != 1:
+        return keys
+    claims = {name: claim | {"thin": None} for name, claim in keys["claims"].items()}
+    return keys | {"thin": thins.pop(), "claims": claims}
 
 
 def as_registration(lock: Lock) -> dict[str, Any]:

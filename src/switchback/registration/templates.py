@@ -59,6 +59,7 @@ promote: H1 and H2                 # optional: what must hit for a confirmed fin
 """
 _REPLICATION = """\
 title: {title}
+question: Do the claims of {name} hold on fresh seeds?
 
 # Add anything else that you have seen. This is shown beside every verdict, word for word.
 seen: {seen}
@@ -81,6 +82,7 @@ def write_draft(workspace: Workspace, name: str, original: str | None) -> None:
         known = "registration and results" if record.exists(workspace, lock) else "registration"
         body = _REPLICATION.format(
             title=json.dumps(f"Replication: {lock.title}", ensure_ascii=False),
+            name=original,
             seen=f"The {known} of {original}.",
             original=json.dumps(original, ensure_ascii=False),
             seeds=list(itertools.islice(unused, len(lock.seeds))),
