@@ -161,3 +161,12 @@ def test_an_experiment_is_recorded_like_any_other(own):
     assert (rows[0]["extra"], rows[3]["method"], rows[3]["status"]) == ("7", "'=diverges", "diverged")
     assert [row["error"] for row in own.rows("s", "traces.csv")[:2]] == ["6.1", "5.1"]
     assert own.judged("s", "--table", "results/s/cells.csv") == own.judged("s")
+
+
+def test_an_experiment_may_count_its_features(lab):
+    lab.write("own.py", "def run(s, seed):\n    return {'e': 1, 'features': 7, 'trace': [{'e': 1, 'features': 8}]}\n")
+    head = "title: t\nseen: s\nexperiment: {function: 'own.py:run', metric: e}\nseeds: 0\ncells: {size: 1}\n"
+    lab.record("s", head + "claims: {H: {says: s, holds: the(e) > 0}}")
+    assert [lab.rows("s", name)[0]["features"] for name in ("cells.csv", "traces.csv")] == ["7", "8"]
+    lab.cli("audit", "s")
+    lab.cli("report", "s")

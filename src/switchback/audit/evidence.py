@@ -61,7 +61,7 @@ class Evidence:
     def _by_fit(self, name: str) -> dict[str, list[Fields]]:
         grouped = defaultdict(list)
         for row in csv.DictReader(self._text(name).splitlines(keepends=True)):
-            grouped[fit_name(row["seed"], row.get("features", ""), row["cell"])].append(row)
+            grouped[fit_name(row["seed"], row["features"] if self.is_readout else "", row["cell"])].append(row)
         return dict(grouped)
 
     def row(self, fit: str) -> Fields:

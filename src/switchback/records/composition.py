@@ -46,6 +46,11 @@ def compose(workspace: Workspace, lock: Lock, outcomes: Outcomes) -> dict[str, s
     return files | {record.PROVENANCE: json_text(origin)}
 
 
+def _ids(lock: Lock, fit: FitId) -> dict[str, Any]:
+    """A user's experiment has no feature sets, so `features` may be one of its metrics."""
+    return {name: getattr(fit, name) for name in lock.id_columns}
+
+
 def _cells(lock: Lock, outcomes: Outcomes, table: Table) -> str:
     columns = lock.columns
     cut = columns.outcomes.index(_FIRST_AFTER_DELTA) if lock.readout else len(columns.outcomes)
@@ -60,7 +65,7 @@ def _cells(lock: Lock, outcomes: Outcomes, table: Table) -> str:
             name: row[name].low for name in differences(lock) if isinstance(row[name], Number) and row[name].known
         }
         anchor = lock.cells[fit.cell].anchor
-        rows.append(outcome.values | fit._asdict() | design | deltas | {"status": outcome.status, "anchor": anchor})
+        rows.append(outcome.values | _ids(lock, fit) | design | deltas | {"status": outcome.status, "anchor": anchor})
     return _csv(header, rows)
 
 
@@ -69,7 +74,7 @@ def _traces(lock: Lock, outcomes: Outcomes) -> str:
     first = ["gradients", lock.columns.metric] if lock.readout else [lock.columns.metric]
     header = list(dict.fromkeys([*lock.id_columns, "epoch", *first, *sorted(names)]))
     rows = (
-        entry | fit._asdict() | {"epoch": epoch}
+        entry | _ids(lock, fit) | {"epoch": epoch}
         for fit, outcome in outcomes.items()
         for epoch, entry in enumerate(outcome.trace, 1)
     )
@@ -79,7 +84,7 @@ def _traces(lock: Lock, outcomes: Outcomes) -> str:
 def _blocks(lock: Lock, outcomes: Outcomes) -> str:
     names = [f"b{index}" for index in range(LOSS_BLOCKS)]
     rows = (
-        fit._asdict() | {"split": split} | dict(zip(names, blocks, strict=True))
+        _ids(lock, fit) | {"split": split} | dict(zip(names, blocks, strict=True))
         for fit, outcome in outcomes.items()
         for split, blocks in outcome.blocks.items()
     )

@@ -90,7 +90,7 @@ def measurements_in(lock: Lock, cells_text: str) -> Measurements:
     rows = csv.DictReader(io.StringIO(cells_text))
     try:
         for row in rows:
-            fit = FitId(int(row["seed"]), row.get("features", ""), row["cell"])
+            fit = FitId(int(row["seed"]), row["features"] if lock.readout else "", row["cell"])
             numbers = {name: Decimal(row[name]) for name in lock.columns.outcomes if row[name]}
             if fit in found or row["status"] not in table.STATUSES or not all(n.is_finite() for n in numbers.values()):
                 raise ValueError
