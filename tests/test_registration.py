@@ -182,10 +182,17 @@ def test_check_shows_cells_anchors_selections_and_cost(lab):
         assert expected in shown
 
 
-def test_check_warns_that_a_diverged_cell_would_void_a_tuned_comparison(lab):
-    for where, warned in (("", True), (", where=status == 'ok'", False)):
-        lab.register("small", SMALL.replace("all(delta < -1)", f"best(delta, by=val_bpc{where}) < 0"))
-        assert ("makes best() unknown" in lab.cli("check", "small").out) is warned
+def test_check_names_the_claims_that_do_not_say_what_a_divergence_counts_as(lab):
+    cells = {"traverse,0.1,0.1,2": 3, "traverse,0.01,1,2": 3, "straight,0.01,1,": 3, "traverse,0.1,0.1,16": "nan"}
+    rows = [f"{features},{cell},{bpc}" for features in ("tanh", "addressed") for cell, bpc in cells.items()]
+    table = lab.write("table.csv", "\n".join(["features,optimizer,stride,grade,leg,val_bpc", *rows]))
+    for holds, named, verdict in (
+        ("all(delta > 0.03)", "H1, H2", "unjudgeable"),
+        ("all(status == 'diverged' or delta > 0.03)", "H1", "hit"),
+    ):
+        lab.register("small", SMALL.replace("all(delta < -1)", holds))
+        assert f"can leave {named} unjudgeable" in lab.cli("check", "small").out
+        assert lab.judged("small", "--table", table)["claims"]["H2"]["verdict"] == verdict
 
 
 def test_the_schema_accepts_the_shipped_registrations_and_a_new_draft_but_no_unknown_key(lab):

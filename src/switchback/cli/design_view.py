@@ -1,5 +1,7 @@
 """What `check`, `freeze` and `amend` print."""
 
+import re
+
 from switchback import wording
 from switchback.cli import layout
 from switchback.judging.table import design_rows
@@ -26,12 +28,11 @@ def show(workspace: Workspace, lock: Lock, everything: bool) -> None:
         layout.paragraph(f"{name}: {claim.says}")
         scope = "" if len(lock.seeds) == 1 else {"each": ", on each seed", "together": ", over all seeds"}[claim.seeds]
         layout.paragraph(f"holds if {claim.holds}{scope}", "  ")
-        if "best(" in claim.holds and "status" not in claim.holds:
-            layout.paragraph("note: one diverged cell makes best() unknown, unless where= has status == 'ok'", "  ")
         selected = lock.selected[name]
         more = " …" if limit and len(selected) > limit else ""
         layout.paragraph(f"selects {len(selected):,}: {' '.join(selected[:limit])}{more}", "  ")
     print()
+    _show_divergence(lock)
     _show_cost(workspace, lock)
     _show_history(lock)
 
@@ -59,6 +60,15 @@ def _show_cells(lock: Lock, limit: int | None) -> None:
         print(f"… and {len(lock.cells) - len(shown):,} more; --all lists them")
 
 
+def _show_divergence(lock: Lock) -> None:
+    """What a divergence counts as cannot be added afterwards without deviating."""
+    if silent := [name for name, claim in lock.claims.items() if not re.search(r"\bstatus\b", claim.holds)]:
+        layout.paragraph(
+            f"A fit that diverges can leave {wording.some_of(silent, 12)} unjudgeable. If one might, say what that "
+            "counts as: all(status == 'diverged' or delta > 0.03), or best(…, where=status == 'ok')."
+        )
+
+
 def _show_cost(workspace: Workspace, lock: Lock) -> None:
     if not lock.readout:
         print("Time, memory and disk are those of your function, which `check` does not run.")
@@ -79,8 +89,8 @@ def _show_cost(workspace: Workspace, lock: Lock) -> None:
 def _show_history(lock: Lock) -> None:
     if lock.already_run:
         layout.paragraph(
-            f"This workspace had already run {len(lock.already_run):,} of its {len(lock.fits):,} fits. "
-            "Verdicts that rest on them are marked as seen."
+            f"This workspace had already run {len(lock.already_run):,} of its {len(lock.fits):,} fits: "
+            f"{wording.some_of(lock.already_run, 12)}. Verdicts that rest on them are marked as seen."
         )
 
 
