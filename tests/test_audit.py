@@ -123,14 +123,18 @@ def test_a_wrong_formula_in_the_judge(recorded, monkeypatch, module, name, fault
     assert any(failure.startswith(named) for failure in failures(recorded))
 
 
-def test_cached_weights_are_scored_again(recorded):
+def test_cached_weights_are_scored_again_and_the_pages_say_how_that_went(recorded):
+    recorded.cli("report")
     result = audit(recorded, "small", 0, "--weights")["rescoring"]
     assert (result["fits"], result["failures"]) == (8, [])
     assert result["largest_difference"] < 1e-6
+    assert "Failures: 0." in recorded.read("results/small/README.md")
+    assert "the weights of 8 fits differ" in recorded.read("results/small/README.md")
     origin = json.loads(recorded.read("results/small/provenance.json"))
     first, second = (origin["fits"][fit]["weights_sha256"] for fit in ("5/tanh/c1", "5/tanh/c2"))
     recorded.edit("results/small/provenance.json", first, second)
     assert audit(recorded, "small", 1, "--weights")["rescoring"]["failures"][0]["text"].startswith("5/tanh/c1: val_bpc")
+    assert all("Failures: 2." in recorded.read(page) for page in ("results/small/README.md", "reports/small.html"))
 
 
 def test_intervals_match_the_normal_approximation(recorded):

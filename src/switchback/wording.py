@@ -87,9 +87,10 @@ def totals(judged: dict[str, Any]) -> dict[str, int]:
     return {word: found.count(word) for word in ("hit", "miss", "unjudgeable")}
 
 
-def audit_summary(audit: dict[str, Any]) -> str:
-    checks, failures, disclosures = sum(audit["checks"].values()), len(audit["failures"]), len(audit["disclosures"])
-    return f"Checks: {checks:,}. Failures: {failures}. Disclosures: {disclosures}."
+def audit_summary(audit: dict[str, Any], failures: list[Any]) -> str:
+    """`failures` takes in those of the rescoring."""
+    checks, disclosures = sum(audit["checks"].values()), len(audit["disclosures"])
+    return f"Checks: {checks:,}. Failures: {len(failures)}. Disclosures: {disclosures}."
 
 
 def rescoring(result: dict[str, Any] | None) -> str:

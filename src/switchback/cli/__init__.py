@@ -4,14 +4,14 @@ import gc
 import os
 import sys
 
-from switchback.cli import caching, inspecting, publishing, running, writing
+from switchback.cli import caching, checking, inspecting, publishing, running, writing
 from switchback.cli.app import app
 from switchback.errors import SwitchbackError, explain
 
 # In the order of a study's life, which is the order of --help.
 for command in (
     running.demo, writing.init, writing.new, writing.check, writing.freeze, running.run, inspecting.judge,
-    writing.amend, inspecting.status, inspecting.verify, inspecting.audit, running.reproduce, publishing.figures,
+    writing.amend, inspecting.status, checking.verify, checking.audit, running.reproduce, publishing.figures,
     publishing.report, caching.cache, writing.schema,
 ):  # fmt: skip
     app.command()(command)

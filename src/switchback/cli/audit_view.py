@@ -30,7 +30,7 @@ def show(audit: dict[str, Any], rescored: dict[str, Any] | None, can_rescore: bo
             print(f"  … and {len(entries) - MOST_SHOWN} more; --json lists them\n" if entries[MOST_SHOWN:] else "")
     if can_rescore:
         layout.paragraph(wording.rescoring(rescored))
-    print(wording.audit_summary(audit | {"failures": failures}))
+    print(wording.audit_summary(audit, failures))
 
 
 def _difference(entry: dict[str, Any]) -> list[str]:

@@ -1,4 +1,4 @@
-"""Commands that read records. None of them runs a study's code."""
+"""Commands that show verdicts. Neither runs a study's code."""
 
 import sys
 from pathlib import Path
@@ -6,8 +6,7 @@ from typing import Annotated
 
 import typer
 
-from switchback.cli.app import SomeStudies, Study, user_path, workspace_of
-from switchback.errors import InputError
+from switchback.cli.app import Study, user_path, workspace_of
 
 
 def judge(
@@ -64,50 +63,3 @@ def status(context: typer.Context) -> None:
     from switchback.records import programme
 
     verdict_view.show_programme(programme.standings(workspace_of(context)))
-
-
-def verify(context: typer.Context, studies: SomeStudies = None) -> None:
-    """Check every lock, chain and record, and their order in git."""
-    from switchback.records import verification
-
-    workspace = workspace_of(context)
-    checks = list(verification.verify(workspace, [workspace.find(study) for study in studies or []]))
-    for check in checks:
-        print(f"{'ok    ' if check.passed else 'FAILED'}  {check.subject}: {check.finding}")
-    if not checks:
-        print(f"No studies in {workspace.registrations}.")
-    if not all(check.passed for check in checks):
-        raise typer.Exit(1)
-
-
-def audit(
-    context: typer.Context,
-    studies: SomeStudies = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print what audit.json holds.")] = False,
-    weights: Annotated[bool, typer.Option(help="Score cached weights again, if the corpus is at hand.")] = True,
-) -> None:
-    """Derive every score and verdict again, with code of its own."""
-    from switchback.audit import auditing
-    from switchback.cli import audit_view
-    from switchback.files import json_text, write_atomically
-    from switchback.records import record
-
-    workspace, failed = workspace_of(context), False
-    for study in workspace.find_all(studies):
-        recorded = record.folders(workspace, study)
-        if studies and not recorded:
-            raise InputError(f"{study} has no record to audit; make one with `switchback run {study}`")
-        for version, folder in recorded.items():
-            result = auditing.audit(workspace, study, version)
-            can_rescore = weights and not result["failures"] and "score" in result["checks"]
-            rescored = auditing.rescore(workspace, study, version) if can_rescore else None
-            failed |= bool(result["failures"] or (rescored and rescored["failures"]))
-            if as_json:
-                print(json_text(result | ({"rescoring": rescored} if rescored else {})), end="")
-            else:
-                audit_view.show(result, rescored, can_rescore)
-            for name, content in (("audit.json", result), ("rescoring.json", rescored)):
-                if content:
-                    write_atomically(folder / name, json_text(content))
-    if failed:
-        raise typer.Exit(1)

@@ -63,12 +63,14 @@ def study_page(name: str, study: RecordedStudy, figures: dict[str, Any], finding
     disclosures: dict[str, list[str]] = {}
     for disclosure in study.audit["disclosures"]:
         disclosures.setdefault(disclosure["kind"], []).append(disclosure["text"])
+    rescoring = json.loads(path.read_text("utf-8")) if path.exists() else None
     return _template(name).render(
         **_about(study.workspace, lock),
         study=study,
         figures=figures,
         disclosures=disclosures,
-        rescoring=json.loads(path.read_text("utf-8")) if path.exists() else None,
+        rescoring=rescoring,
+        failures=study.audit["failures"] + (rescoring["failures"] if rescoring else []),
         findings=[finding for finding in findings if any(a.study == lock.study for a in finding.attempts)],
     )
 
