@@ -3,7 +3,6 @@ import os
 import shutil
 import xml.etree.ElementTree as ET
 
-import matplotlib.style
 import pytest
 from markdown_it import MarkdownIt
 from matplotlib.backends.backend_agg import FigureCanvasAgg
@@ -56,7 +55,7 @@ def overlaps(figure):
 def assert_no_labels_overlap(workspace, studies):
     for study in publishing.recorded(workspace, studies):
         for name, artist in drawing.artists(study).items():
-            with matplotlib.style.context(["default", style.PARAMETERS]):
+            with style.applied():
                 made = artist()
                 assert not made or overlaps(made[0]) == [], f"{study.lock.study}: {name}"
 
@@ -128,3 +127,16 @@ def test_more_figures_from_a_few_lines_that_touch_no_lock(recorded):
     assert recorded.snakemake("figures").returncode == 0
     assert "grade = 0.1" in recorded.read("results/small/figures/legs.svg")
     recorded.cli("verify")
+
+
+@pytest.mark.filterwarnings("error:Glyph")
+def test_a_scatter_shows_where_fits_were_void(lab):
+    lab.write("own.py", "def run(s, seed):\n    return {'error': s['size'] if s['size'] < 9 else float('nan')}\n")
+    lab.record("s", STUDY.format(text="Ж", sizes=[1, 2, 30]))
+    lab.write("registrations/s.figures.yaml", "figures: {sizes: {caption: Sizes., x: size, colour: name}}")
+    with style.applied():
+        figure, _ = drawing.artists(publishing.recorded(lab.workspace, ["s"])[0])["sizes"]()
+        assert overlaps(figure) == []  # a character missing from the typeface would warn
+    axes = figure.axes[0]
+    assert [list(line.get_xdata()) for line in axes.lines if line.get_marker() == "x"] == [[30, 30]]
+    assert axes.get_xlim()[1] > 30

@@ -1,9 +1,6 @@
 """Writing what derives from a record: its audit, figures, README and report. The record itself is only read."""
 
-import gc
-import multiprocessing
 import os
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import quote
@@ -19,9 +16,7 @@ from switchback.reporting.study import RecordedStudy
 from switchback.workspace import Workspace
 
 if TYPE_CHECKING:
-    from switchback.reporting.figures.drawing import Artist, Drawn
-
-_ARTISTS: list["Artist"] = []  # forked workers inherit these, and the records that they have already loaded
+    from switchback.reporting.figures.drawing import Drawn
 
 
 def recorded(workspace: Workspace, studies: list[str]) -> list[RecordedStudy]:
@@ -35,38 +30,13 @@ def page_path(workspace: Workspace, lock: Lock, suffix: str = ".html") -> Path:
     return workspace.root / "reports" / f"{lock.study}{version}{suffix}"
 
 
-def _start_worker() -> None:
-    """matplotlib makes so many objects that collecting at the usual rate is much of a figure's time."""
-    gc.freeze()
-    gc.set_threshold(200_000)
-
-
-def _render(index: int) -> "Drawn | None":
-    from switchback.reporting.figures import drawing
-
-    return drawing.render(_ARTISTS[index])
-
-
 def draw_figures(studies: list[RecordedStudy], cores: int) -> list[dict[str, "Drawn"]]:
-    """Redraw each study's figures/ folder."""
     if not studies:
         return []
-    os.environ.update(studies[0].workspace.home_stand_in("MPLCONFIGDIR"))  # where matplotlib keeps its font list
-    from switchback.reporting.figures import drawing
+    os.environ.update(studies[0].workspace.home_stand_in("MPLCONFIGDIR"))  # matplotlib reads it when imported
+    from switchback.reporting.figures import batch
 
-    for study in studies:
-        _ = study.judged, study.traces  # loaded once, and a damaged record is refused here
-    planned = [drawing.artists(study) for study in studies]
-    _ARTISTS[:] = [artist for artists in planned for artist in artists.values()]
-    with ProcessPoolExecutor(min(cores, len(_ARTISTS)), multiprocessing.get_context("fork"), _start_worker) as pool:
-        results = iter(list(pool.map(_render, range(len(_ARTISTS)))))
-    drawn = [{name: figure for name in artists if (figure := next(results))} for artists in planned]
-    for study, figures in zip(studies, drawn, strict=True):
-        folder = study.workspace.record_folder(study.lock) / "figures"
-        for name, figure in figures.items():
-            for suffix, content in figure.files.items():
-                write_atomically(folder / f"{name}.{suffix}", content)
-    return drawn
+    return batch.redraw(studies, cores)
 
 
 def publish(workspace: Workspace, names: list[str], cores: int) -> None:

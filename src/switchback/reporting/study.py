@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from switchback.judging.evaluation import Scope
 from switchback.judging.table import Table
-from switchback.judging.values import to_plain
+from switchback.judging.values import Number, to_plain
 from switchback.lock import FitId, Lock, describe
 from switchback.records import record
 from switchback.workspace import Workspace
@@ -69,6 +69,11 @@ class RecordedStudy:
     def value(self, fit: FitId, expression: str) -> Any:
         """An expression's value on one fit, as a plain number, text or truth; None if it has none."""
         return to_plain(Scope([]).evaluate(expression, self.table[fit]))
+
+    def is_void(self, fit: FitId, expression: str) -> bool:
+        """Whether the expression would have a value, had this fit and its anchor not diverged or failed."""
+        value = Scope([]).evaluate(expression, self.table[fit])
+        return isinstance(value, Number) and not value.known
 
     @cached_property
     def labels(self) -> dict[str, str]:

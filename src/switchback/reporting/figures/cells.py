@@ -16,7 +16,6 @@ from switchback.reporting.study import RecordedStudy
 MOST_LABELLED_CELLS = 250
 _SEED_STYLES = (0, 2, 3, 4, 5, 6)  # all but the colour of thresholds
 _THRESHOLD: dict[str, Any] = {"color": style.VERMILION, "marker": "|", "markersize": 11, "mew": 1.3, "linestyle": ""}
-_VOID: dict[str, Any] = {"color": "black", "marker": "x", "linestyle": ""}
 
 
 def _bounds_on(column: str, condition: str) -> set[float]:
@@ -81,7 +80,7 @@ def draw(study: RecordedStudy) -> tuple[Figure, str]:
     entries = [(f"seed {seed}", style.key(_seed_look(index))) for index, seed in enumerate(told_apart)]
     entries += [("registered threshold", style.key(_THRESHOLD))] if marks else []
     is_void = any(values[fit] is None for fit in lock.fits if column != "delta" or lock.cells[fit.cell].anchor)
-    style.legend_below(figure, entries + ([("void", style.key(_VOID))] if is_void else []))
+    style.legend_below(figure, entries + ([("void", style.key(style.VOID))] if is_void else []))
     what = "Each cell's Δ from its anchor" if column == "delta" else f"Each cell's {column}"
     return figure, what + (". Lines are 95% bootstrap intervals over the evaluation text." if study.intervals else ".")
 
@@ -106,4 +105,4 @@ def _draw_cells(
     if ticks := sorted({(bound, round(row)) for fit, row in rows.items() for bound in thresholds.get(str(fit), ())}):
         axes.plot(*zip(*ticks, strict=True), **_THRESHOLD)
     if void := [row for fit, row in rows.items() if values[fit] is None]:
-        axes.plot([0.97] * len(void), void, transform=axes.get_yaxis_transform(), **_VOID)
+        axes.plot([0.97] * len(void), void, transform=axes.get_yaxis_transform(), **style.VOID)

@@ -7,10 +7,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-import matplotlib.style
 from matplotlib.figure import Figure
 
-from switchback.reporting.figures import cells, diagrams, margins, requested, style, traces
+from switchback.reporting.figures import cells, diagrams, margins, requested, style, traces, typeface
 from switchback.reporting.figures.requests import Request, load_requests
 from switchback.reporting.study import RecordedStudy
 
@@ -52,7 +51,7 @@ def _fulfil(study: RecordedStudy, request: Request) -> tuple[Figure, str] | None
 
 def render(artist: Artist) -> Drawn | None:
     logging.getLogger("fontTools").setLevel(logging.ERROR)
-    with matplotlib.style.context(["default", style.PARAMETERS]), warnings.catch_warnings():
+    with style.applied(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the SVG keeps such text, for the viewer's fonts
         if not (made := artist()):
             return None
@@ -68,4 +67,4 @@ def render(artist: Artist) -> Drawn | None:
             content = io.BytesIO()
             figure.savefig(content, format=suffix, metadata=metadata)
             files[suffix] = content.getvalue()
-    return Drawn(caption, files)
+    return Drawn(caption, files | {"svg": typeface.unnamed_in(files["svg"])})

@@ -21,8 +21,9 @@ _DIAGONAL: dict[str, Any] = {"color": style.GREY, "linewidth": 0.7, "linestyle":
 def scatter(study: RecordedStudy, request: Request) -> Figure | None:
     y = request.y or "delta"
     series = {fit: (study.value(fit, request.x), study.value(fit, y)) for fit in _chosen(study, request)}
+    void = {fit: x for fit, (x, _) in series.items() if x is not None and study.is_void(fit, y)}
     diagonal = {request.x, y} == {"delta", "test_delta"}
-    return _draw(study, request, series, (request.x, y), style.point, diagonal=diagonal)
+    return _draw(study, request, series, (request.x, y), style.point, diagonal=diagonal, void=void)
 
 
 def traces(study: RecordedStudy, request: Request) -> Figure | None:
@@ -115,12 +116,15 @@ def _draw(
     look: Callable[[int], dict[str, Any]],
     *,
     diagonal: bool = False,
+    void: dict[FitId, float] | None = None,
 ) -> Figure | None:
+    """`void` gives the x of fits whose y is unknown. Leaving them out would hide the worst results."""
+    void = void or {}
     series = {fit: pair for fit, pair in series.items() if pair[0] is not None and pair[1] is not None}
     if not series:
         return None
     is_trace, metric = request.kind == "traces", study.lock.columns.metric
-    panels = dict(list(_grouped(study, list(series), request.panels or "features").items())[: style.MOST_PANELS])
+    panels = dict(list(_grouped(study, [*series, *void], request.panels or "features").items())[: style.MOST_PANELS])
     colours = _colours(study, list(series), request.colour or "''")
     figure, all_axes = style.panels(len(panels), share=False if is_trace else "all")
     for axes, (title, members) in zip(all_axes, panels.items(), strict=True):
@@ -132,15 +136,20 @@ def _draw(
                     axes.plot(x, y, **look(index))
             elif pairs:
                 axes.plot(*zip(*pairs, strict=True), **look(index))
+        style.mark_void(axes, [void[fit] for fit in members if fit in void])
         style.title(axes, title)
     for axes in all_axes:
         note = _frame(axes, request, [] if is_trace else list(series.values()), diagonal)
+        if not (is_trace or diagonal):
+            style.tick_levels(axes, [*(x for x, _ in series.values()), *void.values()])
     given = request.x_label, request.y_label
     x_label, y_label = (own or style.axis_label(column, metric) for own, column in zip(given, columns, strict=True))
     style.label_axes(all_axes, x_label + note if diagonal else x_label, y_label + note)
     entries: list = [(name, style.key(look(index))) for name, (index, _) in colours.items() if name]
     if request.band:
         entries.append((" to ".join(map(style.number, request.band)), Patch(color=style.BAND)))
+    if void:
+        entries.append(("void", style.key(style.VOID)))
     if diagonal:
         entries.append(("equal", style.key(_DIAGONAL)))
     style.legend_below(figure, entries)

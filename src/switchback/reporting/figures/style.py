@@ -3,13 +3,18 @@
 import math
 import textwrap
 from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
+from itertools import pairwise
 from typing import Any
 
+import matplotlib.style
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FixedLocator, FuncFormatter, LogLocator, MaxNLocator, NullLocator
+
+from switchback.reporting.figures import typeface
 
 # Okabe and Ito's palette, which stays distinct under colour blindness. Markers and dashes repeat the distinction.
 BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, GREY = COLOURS = (
@@ -18,10 +23,12 @@ BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, GREY = COLOURS = (
 MARKERS = "os^DvPX*"
 DASHES = ("-", "--", ":")
 BAND = "#E6E6E6"
+VOID: dict[str, Any] = {"color": "black", "marker": "x", "linestyle": ""}
 MOST_IN_LEGEND = 21
 MOST_PANELS = 12
 
-PARAMETERS: dict[Any, Any] = {
+_PARAMETERS: dict[Any, Any] = {
+    "font.family": [typeface.CUT, "sans-serif"],
     "font.size": 8.5,
     "axes.titlesize": 9,
     "axes.spines.top": False,
@@ -36,6 +43,7 @@ PARAMETERS: dict[Any, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "switchback",
     "pdf.fonttype": 42,  # publishers refuse Type 3
+    "ps.fonttype": 42,  # the PDF writer reads this one too, and would embed the font again for characters past 255
 }
 _AXIS_LABELS = {
     "delta": "Δ validation (bits per character)",
@@ -49,6 +57,11 @@ _AXIS_LABELS = {
     "gradients": "gradient evaluations",
     "seconds": "share of wall time (s)",
 }
+
+
+def applied() -> AbstractContextManager[None]:
+    typeface.install()
+    return matplotlib.style.context(["default", _PARAMETERS])
 
 
 def axis_label(column: str, metric: str) -> str:
@@ -112,6 +125,21 @@ def logarithmic(axes: Axes, which: str) -> None:
     axis.set_major_formatter(FuncFormatter(number))
     if high < 4 * low:
         plain_ticks(axis)
+
+
+def tick_levels(axes: Axes, xs: Iterable[float]) -> None:
+    """Where x takes a few whole values that lie well apart, as legs and seeds do, put its ticks at those."""
+    levels = sorted(set(xs))
+    places = axes.xaxis.get_transform().transform(levels)
+    gaps = [after - before for before, after in pairwise(places)]
+    if gaps and sum(gaps) / 7 <= min(gaps) < math.inf and all(level % 1 == 0 and 0 <= level < 1e4 for level in levels):
+        axes.xaxis.set_major_locator(FixedLocator(levels))
+
+
+def mark_void(axes: Axes, xs: Sequence[float]) -> None:
+    """On the top edge, since there is no y to show."""
+    if xs:
+        axes.plot(xs, [1] * len(xs), transform=axes.get_xaxis_transform(), clip_on=False, **VOID)
 
 
 def signed_scale(axes: Axes, which: str, values: Sequence[float], scale: float) -> str:

@@ -6,10 +6,12 @@ from collections import defaultdict
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from switchback.lock import Lock
 from switchback.reporting.figures import style
 from switchback.reporting.study import RecordedStudy
 
 MOST_TRACES = 1000
+MOST_ROWS = 6
 _ANCHOR = {"color": "black", "linewidth": 2.4, "zorder": 1.5}
 
 
@@ -19,16 +21,8 @@ def draw(study: RecordedStudy) -> tuple[Figure, str] | None:
     drawn = {fit: trace for fit, trace in list(study.traces.items())[:MOST_TRACES] if trace[metric].notna().any()}
     if not drawn:
         return None
-    anchors = {cell.anchor for cell in lock.cells.values()}
-    families: dict[str, list[str]] = defaultdict(list)
-    for name in lock.cell_ids:
-        if anchor := lock.cells[name].anchor:
-            families[anchor].append(name)
-        elif name not in anchors:
-            families[""].append(name)
-    names = lock.feature_names[: style.MOST_PANELS]
-    if len(families) > 6:
-        families = {"": lock.cell_ids}
+    void = {fit for fit in drawn if study.is_void(fit, metric)}
+    families, names = _families(lock), lock.feature_names[: style.MOST_PANELS]
     listed = {a: cells for a, cells in families.items() if len(cells) < style.MOST_IN_LEGEND}
     heights = [max(1.9, 0.175 * (len(listed.get(anchor, ())) + 2)) for anchor in families]
     longest = max(
@@ -48,19 +42,34 @@ def draw(study: RecordedStudy) -> tuple[Figure, str] | None:
                 axes.set_yticks([])
                 axes.text(0.5, 0.5, "no fit", transform=axes.transAxes, ha="center", color=style.GREY)
                 continue
-            _frame_traces(
-                axes, [[v for v in drawn[fit][metric] if math.isfinite(v)] for fit in shown], bool(lock.readout)
-            )
+            framed = [fit for fit in shown if fit not in void] or shown
+            series = [[value for value in drawn[fit][metric] if math.isfinite(value)] for fit in framed]
+            _frame_traces(axes, series, bool(lock.readout))
+            style.mark_void(axes, [len(drawn[fit]) for fit in shown if fit in void])
         row[0].set_ylabel(style.axis_label(metric, metric).replace(" (", "\n("))
         if anchor in listed:
             labels = [style.short(study.labels[cell]) + (" (anchor)" if cell == anchor else "") for cell in looks]
             row[-1].legend(list(map(style.key, looks.values())), labels, loc="upper left", bbox_to_anchor=(1, 1))
+    if void:
+        style.legend_below(figure, [("void", style.key(style.VOID))])
     for top, bottom, features in zip(grid[0], grid[-1], names, strict=True):
         style.title(top, features)
         bottom.set_xlabel(style.axis_label("epoch", metric))
     caption = "Traces, each beside its anchor" if "" not in families else "Traces"
     caption += ", with a line for each seed" if len(lock.seeds) > 1 else ""
     return figure, caption + (f" (the first {MOST_TRACES})." if len(study.traces) > MOST_TRACES else ".")
+
+
+def _families(lock: Lock) -> dict[str, list[str]]:
+    """Cells by their anchor; under "" those without one, or all of them if there are too many anchors."""
+    anchors = {cell.anchor for cell in lock.cells.values()}
+    families: dict[str, list[str]] = defaultdict(list)
+    for name in lock.cell_ids:
+        if anchor := lock.cells[name].anchor:
+            families[anchor].append(name)
+        elif name not in anchors:
+            families[""].append(name)
+    return families if len(families) <= MOST_ROWS else {"": lock.cell_ids}
 
 
 def _frame_traces(axes: Axes, series: list[list[float]], is_readout: bool) -> None:
