@@ -34,7 +34,7 @@ def descendants(process, word):
     with suppress(psutil.Error):
         for child in psutil.Process(process.pid).children(recursive=True):
             with suppress(psutil.Error):
-                found += [child] * (word in child.cmdline())
+                found += [child] if word in child.cmdline() else []
     return found
 
 

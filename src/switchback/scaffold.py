@@ -33,34 +33,35 @@ features: [{preset: tanh, units: 128}, {preset: addressed, units: 256}]
 
 def init(root: Path) -> None:
     """Nothing that is already there is overwritten."""
-    for name in (name for name in ("config", "registrations", "results") if any((root / name).glob("*"))):
-        raise InputError(f"{root / name} is not empty; `init` needs a folder with no workspace in it")
+    for name in ("config", "registrations", "results"):
+        if any((root / name).glob("*")):
+            raise InputError(f"{root / name} is not empty; `init` needs a folder with no workspace in it")
     for folder in SHIPPED_FOLDERS:
         for source in (SHIPPED / folder).rglob("[!.]*"):
             target = root / source.relative_to(SHIPPED)
             if source.is_file() and "__pycache__" not in source.parts and not target.exists():
                 target.parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(source, target)  # not its mode: the install may be read-only
-    for name, content in _FILES.items():
-        if not (root / name).exists():
-            write_atomically(root / name, content)
+    _write_missing(root, _FILES)
 
 
 def demo(root: Path) -> Workspace:
     """The paper's two registrations, shrunk, on the English that ships with Python. Reuses an earlier demo."""
     from pydoc_data.topics import topics
 
-    workspace = Workspace(root)
-    if not (root / "pydoc.txt").exists() and root.exists() and any(root.iterdir()):
-        root = root / "switchback-demo"
-        return demo(root)
+    while not (root / "pydoc.txt").exists() and root.exists() and any(root.iterdir()):
+        root /= "switchback-demo"  # a folder that is in use gets the demo inside it
     files = {"pydoc.txt": "\n".join(topics[name] for name in sorted(topics))}
     for study in DEMO_STUDIES:
         original = (SHIPPED / "registrations" / f"{study.replace('demo', 'traverse')}.yaml").read_text("utf-8")
         replaced = r"^(question|seen|corpus|protocol|features):.*\n(?: .*\n)*"
         shrunk = re.sub(replaced, "", original, flags=re.MULTILINE).replace("traverse-seed", "demo-seed")
         files[f"registrations/{study}.yaml"] = _DEMO_OVERRIDES + shrunk.replace("title: ", "title: Demo. ", 1)
-    for name, content in (files | _FILES).items():
+    _write_missing(root, files | _FILES)
+    return Workspace(root)
+
+
+def _write_missing(root: Path, files: dict[str, str]) -> None:
+    for name, content in files.items():
         if not (root / name).exists():
             write_atomically(root / name, content)
-    return workspace

@@ -47,14 +47,8 @@ def _show_cells(lock: Lock, limit: int | None) -> None:
             "" if value is None else f"{value:.4g}" if isinstance(value, float) else str(value) for value in derived
         ]
         cell = lock.cells[name]
-        rows.append(
-            [
-                name,
-                lock.scoped_label(name),
-                *numbers,
-                cell.anchor or ("–" if cell.listed else "(added as an anchor)"),
-            ]
-        )
+        anchor = cell.anchor or ("–" if cell.listed else "(added as an anchor)")
+        rows.append([name, lock.scoped_label(name), *numbers, anchor])
     layout.table(["cell", "settings", *lock.columns.derived, "anchor"], rows)
     if len(shown) < len(lock.cells):
         print(f"… and {len(lock.cells) - len(shown):,} more; --all lists them")

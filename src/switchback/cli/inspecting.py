@@ -31,19 +31,13 @@ def judge(
     is_draft = table is not None and not versions.latest_if_frozen(workspace, study)
     lock = drafting.sealed(drafting.draft(workspace, study)) if is_draft else versions.latest(workspace, study)
     if changed := edits.changes_since(workspace, lock):
-        print(
-            f"note: judging the lock; edits to {', '.join(changed)} since the freeze do not count",
-            file=sys.stderr,
-        )
+        print(f"note: judging the lock; edits to {', '.join(changed)} since the freeze do not count", file=sys.stderr)
     if table is not None:
         rows = record.table_from(workspace, lock, outside.read_table(user_path(context, table), lock))
         judged = verdicts.judge(lock, rows)
     else:
         if lock.amendment and lock.amendment.earlier and not record.exists(workspace, lock):
-            print(
-                f"note: amendment {lock.version} has not been run; this is the version before",
-                file=sys.stderr,
-            )
+            print(f"note: amendment {lock.version} has not been run; this is the version before", file=sys.stderr)
             lock = versions.load_all(workspace, study)[lock.amendment.earlier[-1].amendment]
         judged = record.checked_verdicts(workspace, lock)
     if as_json:

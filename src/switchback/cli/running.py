@@ -106,10 +106,7 @@ def demo(
     from switchback.registration import freezing, versions
 
     workspace = scaffold.demo(context.obj / folder)
-    print(
-        f"Freezing and fitting the paper's design on Python's own documentation, in {workspace.root}\n",
-        flush=True,
-    )
+    print(f"Freezing and fitting the paper's design on Python's own documentation, in {workspace.root}\n", flush=True)
     for study in scaffold.DEMO_STUDIES:
         if not versions.load_all(workspace, study):
             freezing.freeze(workspace, study)

@@ -8,7 +8,7 @@ from rich.progress import DownloadColumn, Progress
 from switchback.errors import InputError
 
 SOURCES = {
-    "https://mattmahoney.net/dc/text8.zip": ("sha256:a6640522afe85d1963ad56c05b0ede0a0c000dddc9671758a6cc09b7a38e5232"),
+    "https://mattmahoney.net/dc/text8.zip": "sha256:a6640522afe85d1963ad56c05b0ede0a0c000dddc9671758a6cc09b7a38e5232",
     "https://github.com/piskvorky/gensim-data/releases/download/text8/text8.gz": (
         "md5:68799af40b6bda07dfa47a32612e5364"
     ),

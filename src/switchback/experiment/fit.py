@@ -69,11 +69,7 @@ class Fit:
     def outcome(self, test: tuple[float, list[float]] | None) -> Outcome:
         """`test` is the score of the best weights; a void fit has none."""
         progress = self.progress
-        values: dict[str, Any] = {
-            "epochs": self.epochs,
-            "gradients": progress.gradients,
-            "stopped": progress.stopped,
-        }
+        values: dict[str, Any] = {"epochs": self.epochs, "gradients": progress.gradients, "stopped": progress.stopped}
         provenance: dict[str, Any] = {
             "seconds": round(sum(progress.epoch_seconds), 3),
             "epoch_seconds": progress.epoch_seconds,

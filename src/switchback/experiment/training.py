@@ -56,13 +56,11 @@ class Trainer:
             with_loss = any(request.fit.optimizer.needs_loss for request in waiting)
             self._readouts.evaluate_batch(self._splits["train"], rows, len(waiting), with_loss=with_loss)
             share = (time.perf_counter() - started) / len(waiting)
-            for request in waiting:
+            for slot, request in enumerate(waiting):
                 request.fit.seconds += share
-            for task in enumerate(waiting):
-                self._answer(task)
+                self._answer(slot, request)
 
-    def _answer(self, task: tuple[int, _Request]) -> None:
-        slot, request = task
+    def _answer(self, slot: int, request: _Request) -> None:
         fit, started = request.fit, time.perf_counter()
         fit.progress.gradients += 1
         if fit.optimizer.needs_loss:

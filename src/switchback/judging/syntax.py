@@ -17,17 +17,7 @@ _ALLOWED = (
     ast.IfExp, ast.Call, ast.keyword, ast.Name, ast.Attribute, ast.Constant, ast.Tuple, ast.List, ast.Load,
 )  # fmt: skip
 _TYPOGRAPHY = str.maketrans(
-    {
-        "−": "-",
-        "≤": "<=",
-        "≥": ">=",
-        "≠": "!=",
-        "“": '"',
-        "”": '"',
-        "‘": "'",
-        "’": "'",
-        "\n": " ",
-    }
+    {"−": "-", "≤": "<=", "≥": ">=", "≠": "!=", "“": '"', "”": '"', "‘": "'", "’": "'", "\n": " "}
 )
 _HINTS = {
     r"\d,\d": "write a decimal point, not a comma",

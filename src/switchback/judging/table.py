@@ -15,6 +15,7 @@ from switchback.lock import FitId, Lock, Settings, settings_key
 from switchback.schema_types import Scalar
 
 STATUSES = ("ok", "diverged", "failed")
+_KINDS = {values.Number: "number", values.Truth: "truth", str: "text"}
 
 
 @dataclass(frozen=True)
@@ -103,9 +104,10 @@ def _link_reference(lock: Lock, table: Table, alias: str, other: Lock, other_tab
         row[f"@{alias}"] = other_table.get(FitId(seed, fit.features, counterparts[fit.cell]))
 
 
-def vocabulary_of(rows: list[Row], names: list[str]) -> Vocabulary:
+def vocabulary_of(rows: list[Row], names: list[str] | None = None) -> Vocabulary:
+    """The kinds of the named columns, or of all that the rows have."""
     kinds, texts = {}, {}
-    for name in names:
+    for name in names or sorted({name for row in rows for name in row}):
         present = [row[name] for row in rows if row.get(name) is not None]
         seen = {_KINDS[type(value)] for value in present}
         kinds[name] = seen.pop() if len(seen) == 1 else "any"
@@ -122,6 +124,3 @@ def vocabulary(lock: Lock, table: Table) -> Vocabulary:
     words.texts["status"] = {"ok", "diverged"}
     words.links["anchor"] = words
     return words
-
-
-_KINDS = {values.Number: "number", values.Truth: "truth", str: "text"}

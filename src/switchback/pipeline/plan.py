@@ -96,10 +96,7 @@ def unrecorded(workspace: Workspace, study: str) -> list[Lock]:
     lock = edits.unchanged_lock(workspace, study)
     if record.exists(workspace, lock):
         return []
-    return [
-        *(other for name in unrecorded_references(workspace, lock) for other in unrecorded(workspace, name)),
-        lock,
-    ]
+    return [*(other for name in unrecorded_references(workspace, lock) for other in unrecorded(workspace, name)), lock]
 
 
 def unrecorded_references(workspace: Workspace, lock: Lock) -> list[str]:

@@ -58,14 +58,7 @@ def execute(stores: list[Store], cores: int, extra: list[str], *, record_failure
 
 
 def _command(workspace: Workspace, cores: int, extra: list[str], targets: list[str]) -> list[str]:
-    command = [
-        sys.executable,
-        "-P",
-        "-m",
-        "snakemake",
-        "--snakefile",
-        str(SHIPPED / "workflow" / "Snakefile"),
-    ]
+    command = [sys.executable, "-P", "-m", "snakemake", "--snakefile", str(SHIPPED / "workflow" / "Snakefile")]
     command += ["--directory", str(workspace.root.absolute()), "--nocolor"]
     if any(argument.startswith(("--profile", "--executor", "-e")) for argument in extra):
         if " " in sys.executable:

@@ -26,16 +26,7 @@ class History:
     def first_commit(self, path: Path) -> str | None:
         """The commit that added a file, which must not have changed since."""
         name = f"./{path.relative_to(self._root).as_posix()}"
-        added = (
-            "log",
-            "--topo-order",
-            "--full-history",
-            "--no-renames",
-            "--diff-filter=A",
-            "--format=%H",
-            "--",
-            name,
-        )
+        added = ("log", "--topo-order", "--full-history", "--no-renames", "--diff-filter=A", "--format=%H", "--", name)
         commits = None if self.obstacle else git(self._root, *added)
         if not commits:
             return None

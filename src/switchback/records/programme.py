@@ -26,13 +26,7 @@ class Standing:
         """Its fields under COLUMNS."""
         numbers = list(map(str, wording.totals(self.judged).values())) if self.judged else ["–"] * 3
         notes = ["promoted", *self.notes] if self.judged and self.judged["promoted"] else self.notes
-        return [
-            self.study,
-            self.state,
-            *numbers,
-            str(len(self.deviations)) if self.lock else "–",
-            "; ".join(notes),
-        ]
+        return [self.study, self.state, *numbers, str(len(self.deviations)) if self.lock else "–", "; ".join(notes)]
 
     @property
     def deviations(self) -> list[str]:

@@ -10,17 +10,7 @@ from switchback.registration import drafting, freezing, versions
 from switchback.workspace import Workspace
 
 _PROSE = {"title", "question", "seen", "replicates"}
-_COMPARED = _PROSE | {
-    "experiment",
-    "seeds",
-    "anchor",
-    "derived",
-    "claims",
-    "promote",
-    "references",
-    "pins",
-    "columns",
-}
+_COMPARED = _PROSE | {"experiment", "seeds", "anchor", "derived", "claims", "promote", "references", "pins", "columns"}
 
 
 def amend(workspace: Workspace, study: str, reason: str) -> Lock:

@@ -14,7 +14,7 @@ from switchback.registration.grid import CellError, Design, Listed
 
 def as_expressions(rule: dict[str, Any], rows: list[Row], design: Design, document: Document) -> dict[str, str]:
     """The anchor rule with every value an expression. For a text setting, a word that is no column is a text."""
-    vocabulary = vocabulary_of(rows, sorted({name for row in rows for name in row}))
+    vocabulary = vocabulary_of(rows)
     kinds = dict(vocabulary.kinds)
     for declaration in (design.optimizers or {}).values():
         kinds = {s.name: "text" if s.type == "str" else "any" for s in declaration.settings} | kinds

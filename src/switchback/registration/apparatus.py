@@ -112,10 +112,7 @@ def resolve_function(workspace: Workspace, keys: dict[str, Any], document: Docum
 
 def pin_files(workspace: Workspace, experiment: ReadoutExperiment | FunctionExperiment) -> dict[str, str]:
     if isinstance(experiment, FunctionExperiment):
-        sources, pins = (
-            [experiment.file],
-            {file: file_digest(workspace.root / file) for file in experiment.files},
-        )
+        sources, pins = ([experiment.file], {file: file_digest(workspace.root / file) for file in experiment.files})
     else:
         sources, pins = [optimizer.file for optimizer in experiment.optimizers.values() if optimizer.file], {}
     for source in sources:

@@ -96,9 +96,7 @@ def check_promotion(rule: str, claims: list[str], document: Document) -> None:
     try:
         if not checking.check(rule, vocabulary, "truth", per_cell=True):
             raise ExpressionError("it names no claim")
-        if verdicts.promotion(rule, dict.fromkeys(claims, values.FALSE)) and verdicts.promotion(
-            rule, dict.fromkeys(claims, values.TRUE)
-        ):
+        if all(verdicts.promotion(rule, dict.fromkeys(claims, truth)) for truth in (values.FALSE, values.TRUE)):
             raise ExpressionError("it promotes whether the claims hit or miss")
     except ExpressionError as error:
         for cause in error.args:

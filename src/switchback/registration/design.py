@@ -8,13 +8,7 @@ from switchback.errors import suggest
 from switchback.judging import checking
 from switchback.judging.syntax import ExpressionError
 from switchback.judging.table import vocabulary_of
-from switchback.lock import (
-    READOUT_OUTCOMES,
-    Cell,
-    Columns,
-    Declaration,
-    ReadoutExperiment,
-)
+from switchback.lock import READOUT_OUTCOMES, Cell, Columns, Declaration, ReadoutExperiment
 from switchback.registration import anchors, grid
 from switchback.registration.declarations import RESERVED
 from switchback.settings import STOPPING
@@ -53,7 +47,7 @@ def paired_cells(
 
 def _with_derived(listed: list[grid.Listed], design: grid.Design, document: Document) -> list[grid.Listed]:
     rows, problems = [cell.row for cell in listed], len(document.problems)
-    vocabulary = vocabulary_of(rows, sorted({name for row in rows for name in row}))
+    vocabulary = vocabulary_of(rows)
     for name, text in design.derived.items():
         try:
             checking.check(text, vocabulary, "any", per_cell=True)
@@ -82,10 +76,7 @@ def columns(
         declared = [setting.name for optimizer in optimizers.values() for setting in optimizer.settings]
         settings = ["optimizer", *declared, *(name for name in STOPPING if name in present)]
         own_derived = [name for optimizer in optimizers.values() for name in optimizer.derived]
-        outcomes = [
-            *READOUT_OUTCOMES,
-            *(name for optimizer in optimizers.values() for name in optimizer.records),
-        ]
+        outcomes = [*READOUT_OUTCOMES, *(name for optimizer in optimizers.values() for name in optimizer.records)]
     for name in keys.get("derived", {}).keys() & {*RESERVED, *settings, *own_derived, *outcomes}:
         document.report(("derived", name), "a column already has this name")
     for name in set(outcomes) & {*RESERVED, *settings, *own_derived, "epoch", "trace"}:

@@ -5,28 +5,13 @@ from typing import Any
 from switchback.document import Document
 from switchback.errors import suggest
 from switchback.files import digest_of
-from switchback.lock import (
-    Claim,
-    Lock,
-    ReadoutExperiment,
-    Reference,
-)
+from switchback.lock import Claim, Lock, ReadoutExperiment, Reference
 from switchback.registration import apparatus, design, inheritance, reading, versions
 from switchback.registration.claims import ClaimChecker, check_promotion
 from switchback.registration.schema import Registration
 from switchback.workspace import Workspace
 
-_DESIGN_KEYS = (
-    "features",
-    "optimizers",
-    "experiment",
-    "seeds",
-    "cells",
-    "derived",
-    "anchor",
-    "references",
-    "extends",
-)
+_DESIGN_KEYS = ("features", "optimizers", "experiment", "seeds", "cells", "derived", "anchor", "references", "extends")
 
 
 def draft(workspace: Workspace, study: str) -> Lock:
@@ -47,9 +32,11 @@ def draft(workspace: Workspace, study: str) -> Lock:
     earlier_problems = len(document.problems)
 
     cells, rule, no_anchor = design.paired_cells(keys, readout, len(seeds), document)
-    used = dict.fromkeys(str(cell.settings.get("optimizer")) for cell in cells.values())
+    optimizers = None
     if readout:
-        experiment = readout.model_copy(update={"optimizers": {name: readout.optimizers[name] for name in used}})
+        used = (str(cell.settings["optimizer"]) for cell in cells.values())
+        optimizers = {name: readout.optimizers[name] for name in used}
+        experiment = readout.model_copy(update={"optimizers": optimizers})
     references = _references(workspace, study, keys, document)
     thin = keys.get("thin", Registration.model_fields["thin"].default)
     prose: dict[str, Any] = {key: keys.get(key) for key in ("title", "question", "seen", "replicates", "promote")}
@@ -64,7 +51,7 @@ def draft(workspace: Workspace, study: str) -> Lock:
         claims={name: _claim(claim, thin) for name, claim in keys.get("claims", {}).items()},
         references={alias: Reference(study=other.study, digest=other.digest) for alias, other in references.items()},
         pins={},
-        columns=design.columns(keys, cells.values(), experiment.optimizers if readout else None, document),  # type: ignore[union-attr]
+        columns=design.columns(keys, cells.values(), optimizers, document),
         cells=cells,
         selected={},
         written=written.digest,

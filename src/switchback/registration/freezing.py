@@ -28,7 +28,7 @@ def refuse_if_used(workspace: Workspace, study: str, version: int, standing: lis
         "the ledger shows that it was run": ledger.ran_under_another(workspace, study, standing),
         "it is in git's history": git(workspace.root, "log", "-1", "--format=%H", "--", str(path.absolute())),
     }
-    for trace in (trace for trace, found in traces.items() if found):
+    if trace := next((trace for trace, found in traces.items() if found), None):
         raise InputError(
             f"{path} is missing, but {trace}. Restore the lock and amend it, or register a study under a new name"
         )

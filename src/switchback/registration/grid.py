@@ -16,12 +16,7 @@ from switchback.schema_types import whole_if_possible
 from switchback.settings import STOPPING
 
 MAX_FITS = 200_000
-_TYPE_WORDS = {
-    "float": "a number",
-    "int": "a whole number",
-    "bool": "true or false",
-    "str": "text (put it in quotes)",
-}
+_TYPE_WORDS = {"float": "a number", "int": "a whole number", "bool": "true or false", "str": "text (put it in quotes)"}
 _TYPES = {"float": (int, float), "int": (int,), "bool": (bool,), "str": (str,)}
 _STOPPING = [Setting(name=name, type="int", required=False) for name in STOPPING]
 

@@ -58,10 +58,7 @@ def _with_shared_thin(keys: dict[str, Any]) -> dict[str, Any]:
 def as_registration(lock: Lock) -> dict[str, Any]:
     """The keys that would register this lock's design again, with no preset left to look up."""
     keys = lock.model_dump(include={"title", "question", "seen", "seeds", "anchor", "derived", "claims", "promote"})
-    keys |= {
-        "cells": lock.grid,
-        "references": {alias: other.study for alias, other in lock.references.items()},
-    }
+    keys |= {"cells": lock.grid, "references": {alias: other.study for alias, other in lock.references.items()}}
     experiment, columns = lock.experiment, lock.columns
     if isinstance(experiment, FunctionExperiment):
         function = f"{experiment.file}:{experiment.function}"

@@ -35,14 +35,11 @@ def _overrides(name: str, full: type[BaseModel], description: str) -> Any:
         for key, field in full.model_fields.items()
     }
     model = create_model(name, __base__=Strict, __doc__=description, preset=(Name, None), **optional)
-    return _or_word(model, "preset")
+    return Annotated[model, BeforeValidator(_as_preset, json_schema_input_type=str | model)]
 
 
-def _or_word(model: Any, key: str) -> Any:
-    def expand(value: Any) -> Any:
-        return {key: value} if isinstance(value, str) else value
-
-    return Annotated[model, BeforeValidator(expand, json_schema_input_type=str | model)]
+def _as_preset(value: Any) -> Any:
+    return {"preset": value} if isinstance(value, str) else value
 
 
 def _as_corpus(value: Any) -> Any:
@@ -124,6 +121,7 @@ class ClaimText(Strict):
     """Margins smaller than this are flagged. Default: the study's."""
 
 
+CorpusOrWord = Annotated[CorpusChoice, BeforeValidator(_as_corpus, json_schema_input_type=str | CorpusChoice)]
 Grids: Any = _one_or_list(Grid)
 
 
@@ -141,9 +139,7 @@ class Registration(Strict):
     """Which of the extended study's claims to keep. Default: all."""
     replicates: Name | None = None
     """The study that this one attempts to replicate."""
-    corpus: Annotated[CorpusChoice, BeforeValidator(_as_corpus, json_schema_input_type=str | CorpusChoice)] | None = (
-        None
-    )
+    corpus: CorpusOrWord | None = None
     """A preset (default `text8-10m`) or your own file."""
     protocol: ProtocolChoice | None = None
     """Default: `reference`."""

@@ -13,15 +13,7 @@ import numpy as np
 from switchback.experiment.kernels.compiler import helper, kernel
 from switchback.experiment.kernels.elementary import exp_of_negative, log_of_sum
 from switchback.experiment.kernels.product import BLOCK, multiply_three
-from switchback.experiment.kernels.simd import (
-    at_least,
-    eight,
-    filled,
-    load,
-    load_transposed,
-    prefetch,
-    store,
-)
+from switchback.experiment.kernels.simd import at_least, eight, filled, load, load_transposed, prefetch, store
 from switchback.settings import CLASSES, PADDING
 
 LANES = PADDING
@@ -124,10 +116,7 @@ def _backward(
                 multiply_three(errors, cell * _SLAB + symbol * BLOCK, panel, BLOCK, partials, out_at, LANES)
     for cell in range(cells):
         for symbol in range(CLASSES):
-            at, out_at = (
-                cell * _SLAB + symbol * BLOCK,
-                ((cell * panels + panels - 1) * CLASSES + symbol) * LANES,
-            )
+            at, out_at = (cell * _SLAB + symbol * BLOCK, ((cell * panels + panels - 1) * CLASSES + symbol) * LANES)
             for row in range(0, BLOCK, LANES):
                 store(partials, out_at, load(partials, out_at, LANES) + load(errors, at + row, LANES))
 

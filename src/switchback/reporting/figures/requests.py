@@ -80,9 +80,8 @@ def _problems(request: Request, study: RecordedStudy) -> list[tuple[str, str]]:
         wanted |= {"y": "number"} | ({"x": "number"} if request.kind == "scatter" else {})
     for key, kind in wanted.items():
         try:
-            checking.check(
-                getattr(request, key) or "true", vocabulary, kind if getattr(request, key) else "any", per_cell=True
-            )
+            if expression := getattr(request, key):
+                checking.check(expression, vocabulary, kind, per_cell=True)
         except ExpressionError as error:
             problems += [(key, cause) for cause in error.args]
     for point in request.points:
