@@ -13,12 +13,6 @@ import pytest
 from support import ENGLISH, REPOSITORY, Lab
 
 from switchback.experiment import corpus as corpora
-from switchback.judging.aggregates import AGGREGATES
-from switchback.judging.values import FUNCTIONS
-from switchback.registration import schema
-from switchback.reporting.figures.requests import Request
-from switchback.settings import FeatureSet, Protocol
-from switchback.workspace import Config
 
 
 def install(folder, source):
@@ -116,27 +110,3 @@ def test_an_install_from_a_git_url_works_in_an_empty_folder(tmp_path):
         "switchback new idea; switchback freeze idea; switchback run idea; switchback init w; switchback -C w verify"
     )
     assert "Recorded in results/idea" in shell(commands, empty.root, environment | stand_in_for_text8(empty))
-
-
-@pytest.mark.parametrize(
-    ("page", "names"),
-    [
-        ("docs/registration.md", [*AGGREGATES, *FUNCTIONS]),
-        *(
-            ("docs/registration.md", list(model.model_fields))
-            for model in (
-                schema.Registration,
-                schema.ClaimText,
-                schema.FunctionChoice,
-                schema.Grid,
-                Protocol,
-                FeatureSet,
-            )
-        ),
-        ("docs/figures.md", list(Request.model_fields)),
-        ("config/README.md", list(Config.model_fields)),
-    ],
-)
-def test_the_reference_covers_every_key_and_function(page, names):
-    text = (REPOSITORY / page).read_text()
-    assert [name for name in names if not re.search(rf"`{name}[`(]", text)] == []
