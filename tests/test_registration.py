@@ -237,3 +237,11 @@ def test_a_replication_asks_its_own_question(lab):
     lab.cli("new", "again", "--from", "small")
     lab.cli("freeze", "again")
     assert lab.lock("again").question == "Do the claims of small hold on fresh seeds?"
+
+
+def test_a_study_can_take_a_design_and_none_of_its_claims(lab):
+    design = lab.freeze("small", SMALL).cells
+    child = "title: t\nseen: s\nextends: small\nkeep: []\npromote: null\n"
+    assert "claims: this key is required" in lab.refusal(child)
+    lock = lab.freeze("other", child + "claims: {N: {says: s, holds: all(delta < 1)}}")
+    assert (lock.cells, list(lock.claims)) == (design, ["N"])

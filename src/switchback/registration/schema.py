@@ -23,8 +23,8 @@ def _setting(value: Any) -> Scalar | None:
     return parse_number(value) if numeric else str(value)
 
 
-def _one_or_list(item: Any) -> Any:
-    listed = Annotated[list[item], Field(min_length=1)]
+def _one_or_list(item: Any, fewest: int = 1) -> Any:
+    listed = Annotated[list[item], Field(min_length=fewest)]
     return Annotated[listed, BeforeValidator(as_list, json_schema_input_type=item | list[item])]
 
 
@@ -63,6 +63,7 @@ Value = Annotated[Scalar | None, PlainValidator(_setting, json_schema_input_type
 Values: Any = _one_or_list(Value)
 Seeds: Any = _one_or_list(Annotated[Whole, Field(ge=0, lt=2**32)])
 Identifiers: Any = _one_or_list(Identifier)
+AnyIdentifiers: Any = _one_or_list(Identifier, fewest=0)
 Names: Any = _one_or_list(Name)
 Paths: Any = _one_or_list(WorkspacePath)
 ProtocolChoice: Any = _overrides("ProtocolChoice", Protocol, "A protocol preset, with any settings replaced.")
@@ -135,7 +136,7 @@ class Registration(Strict):
     """What you had already seen that bears on these predictions: pilots, papers, earlier studies."""
     extends: Name | None = None
     """A study to take every other key from."""
-    keep: Identifiers | None = None
+    keep: AnyIdentifiers | None = None
     """Which of the extended study's claims to keep. Default: all."""
     replicates: Name | None = None
     """The study that this one attempts to replicate."""
