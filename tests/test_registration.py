@@ -172,11 +172,13 @@ def test_a_cell_whose_delta_is_used_needs_a_single_anchor(lab):
 
 
 def test_check_shows_cells_anchors_selections_and_cost(lab):
-    lab.register("small", SMALL)
+    lab.register("small", SMALL.replace("    holds: all(", "    gate: all(epochs > 1)\n    holds: all("))
     shown = " ".join(lab.cli("check", "small").out.split())
     for expected in (
         "c2 traverse stride=0.1 grade=0.1 leg=16 0.01 1.592 159.2 a1",
         "selects 2: 5/tanh/c2 5/addressed/c2",
+        "unjudgeable unless all(epochs > 1) holds if all(delta < -1)",
+        "its alternative holds if all(delta > 0.5)",
         "of memory",
     ):
         assert expected in shown
@@ -245,3 +247,12 @@ def test_a_study_can_take_a_design_and_none_of_its_claims(lab):
     assert "claims: this key is required" in lab.refusal(child)
     lock = lab.freeze("other", child + "claims: {N: {says: s, holds: all(delta < 1)}}")
     assert (lock.cells, list(lock.claims)) == (design, ["N"])
+
+
+def test_what_is_inherited_is_named_as_such_and_can_be_dropped(lab):
+    lab.freeze("small", SMALL + "derived: {half: leg / 2}\n")
+    child = "title: t\nseen: s\nextends: small\nkeep: []\npromote: null\nanchor: null\n"
+    child += "cells: {optimizer: sgd, lr: 1}\nclaims: {N: {says: s, holds: all(val_bpc < 4)}}\n"
+    assert "draft.yaml:3: derived.half (from small): unknown name 'leg'" in lab.refusal(child)
+    assert "draft.yaml:9: derived.halve: needs a value" in lab.refusal(child + "derived: {half: null, halve: }")
+    assert lab.freeze("other", child + "derived: {half: null}").derived == {}

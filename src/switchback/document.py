@@ -34,10 +34,12 @@ class Document:
     data: Any = None
     lines: dict[Location, int] = field(default_factory=dict)
     problems: list[tuple[int, str]] = field(default_factory=list)
+    origins: dict[Location, str] = field(default_factory=dict)  # of values that come from another file
 
     def report(self, location: Location, cause: str) -> None:
         known = next((location[:end] for end in range(len(location), 0, -1) if location[:end] in self.lines), ())
         place = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in location)[1:]
+        place += f" (from {self.origins[known]})" if known in self.origins else ""
         self.problems.append((self.lines.get(known, 1), f"{place}: {cause}" if place else cause))
 
     def raise_problems(self) -> None:

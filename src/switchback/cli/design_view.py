@@ -27,7 +27,11 @@ def show(workspace: Workspace, lock: Lock, everything: bool) -> None:
         print()
         layout.paragraph(f"{name}: {claim.says}")
         scope = "" if len(lock.seeds) == 1 else {"each": ", on each seed", "together": ", over all seeds"}[claim.seeds]
+        if claim.gate:
+            layout.paragraph(f"unjudgeable unless {claim.gate}", "  ")
         layout.paragraph(f"holds if {claim.holds}{scope}", "  ")
+        if claim.alternative:
+            layout.paragraph(f"its alternative holds if {claim.alternative.holds}", "  ")
         selected = lock.selected[name]
         more = " …" if limit and len(selected) > limit else ""
         layout.paragraph(f"selects {len(selected):,}: {' '.join(selected[:limit])}{more}", "  ")

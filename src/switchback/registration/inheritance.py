@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from switchback.document import Document, Location
 from switchback.errors import InputError, suggest
 from switchback.lock import FunctionExperiment, Lock
 from switchback.registration import reading, versions
@@ -18,7 +19,7 @@ def inherit(workspace: Workspace, written: Written, lineage: tuple[str, ...]) ->
     if parent is None:
         if "keep" in own:
             document.report(("keep",), "needs `extends`")
-        return own
+        return _merged({}, own, document)
     if parent in lineage or parent not in workspace.studies():
         cause = "a study cannot extend itself" if parent in lineage else f"no study '{parent}'"
         document.report(("extends",), cause + suggest(parent, set(workspace.studies()) - set(lineage)))
@@ -29,10 +30,30 @@ def inherit(workspace: Workspace, written: Written, lineage: tuple[str, ...]) ->
         for name in (name for name in own["keep"] if name not in claims):
             document.report(("keep",), f"{parent} has no claim '{name}'{suggest(name, claims)}")
         base["claims"] = {name: claims[name] for name in own["keep"] if name in claims}
-    keys = base | own | {key: base.get(key, {}) | own.get(key, {}) for key in _MERGED_BY_NAME}
+    _point_at_extends(base, own, document)
+    return _merged(base, own, document)
+
+
+def _merged(base: dict[str, Any], own: dict[str, Any], document: Document) -> dict[str, Any]:
+    keys = base | own
+    for key in _MERGED_BY_NAME:
+        entries = base.get(key, {}) | own.get(key, {})
+        for name, entry in entries.items():
+            if entry is None and name not in base.get(key, {}):
+                document.report((key, name), "needs a value")
+        keys[key] = {name: entry for name, entry in entries.items() if entry is not None}
     if own.get("protocol") and "preset" not in own["protocol"]:
         keys["protocol"] = (base.get("protocol") or {}) | own["protocol"]
     return keys
+
+
+def _point_at_extends(base: dict[str, Any], own: dict[str, Any], document: Document) -> None:
+    """So that a problem in something inherited is reported on that line, with its source."""
+    inherited: list[Location] = [(key,) for key in base.keys() - own.keys() if base[key]]
+    inherited += [(key, name) for key in _MERGED_BY_NAME for name in base.get(key, {}).keys() - own.get(key, {})]
+    for location in inherited:
+        document.lines.setdefault(location, document.lines.get(("extends",), 1))
+        document.origins[location] = own["extends"]
 
 
 def _keys_of(workspace: Workspace, study: str, lineage: tuple[str, ...]) -> dict[str, Any]:

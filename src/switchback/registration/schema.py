@@ -151,12 +151,12 @@ class Registration(Strict):
     """Your own experiment, in place of corpus, protocol, features and optimizers."""
     seeds: Seeds | None = None
     cells: Grids | None = None
-    derived: dict[Identifier, Expression] = {}
-    """Further columns, as expressions over a cell's settings."""
+    derived: dict[Identifier, Expression | None] = {}
+    """Further columns, as expressions over a cell's settings. Null drops an inherited one."""
     anchor: dict[Identifier, Value] | None = None
     """How a cell's anchor differs from it: setting → value or expression."""
-    references: dict[Identifier, Name] = {}
-    """Frozen studies whose records claims read: name → study."""
+    references: dict[Identifier, Name | None] = {}
+    """Frozen studies whose records claims read: name → study. Null drops an inherited one."""
     claims: dict[Identifier, ClaimText] = {}
     thin: Thin = 0.001
     """Margins smaller than this are flagged as thin."""
