@@ -56,11 +56,16 @@ def test_the_readmes_deltas_are_the_records():
             assert shown == wording.signed(float(cell["delta"]))
 
 
-def test_the_findings_page_has_every_verdict_of_the_later_studies():
-    stated = {row[0]: row[1] for row in table_rows("docs/findings.md", r"[A-Z]\d")}
+@pytest.mark.parametrize(
+    ("heading", "verdict"),
+    [("What holds", "hit"), ("What missed", "miss"), ("What could not be judged", "unjudgeable")],
+)
+def test_the_findings_page_has_every_claim_of_the_later_studies_under_its_verdict(heading, verdict):
+    section = HERE.read("docs/findings.md").split(f"## {heading}\n")[1].split("\n## ")[0]
+    stated = re.findall(r"\b[A-Z]\d\b", " ".join(re.findall(r"\(.*?\)", section, re.DOTALL)))
     recorded = [study for study in HERE.workspace.studies() if record.folders(HERE.workspace, study)]
-    later = [study for study in recorded if not study.startswith("traverse-seed")]
-    assert stated == {name: claim["verdict"] for study in later for name, claim in HERE.judged(study)["claims"].items()}
+    later = [HERE.judged(study)["claims"] for study in recorded if not study.startswith("traverse-seed")]
+    assert sorted(stated) == sorted(name for claims in later for name in claims if claims[name]["verdict"] == verdict)
 
 
 def test_angle_landscapes_reproduces(shipped):
