@@ -3,9 +3,9 @@
 import ast
 from collections import defaultdict
 from itertools import pairwise
-from typing import Any
 
 from switchback.judging.evaluation import RELATIONS
+from switchback.judging.syntax import constant
 from switchback.judging.values import as_truth, compare, from_plain
 
 
@@ -16,7 +16,7 @@ def vacuous_bounds(node: ast.BoolOp | ast.Compare) -> list[str]:
     for part in node.values if isinstance(node, ast.BoolOp) else [node]:
         if isinstance(part, ast.Compare) and not (either and len(part.ops) > 1):
             for op, (a, b) in zip(part.ops, pairwise([part.left, *part.comparators]), strict=True):
-                left, right = _constant(a), _constant(b)
+                left, right = constant(a), constant(b)
                 if type(op) in RELATIONS and (left is None) != (right is None):
                     bounds[ast.dump(a if left is None else b)].append((left, RELATIONS[type(op)], right))
     for limits in bounds.values():
@@ -28,14 +28,6 @@ def vacuous_bounds(node: ast.BoolOp | ast.Compare) -> list[str]:
         if not either and not any(map(all, met)):
             return [f"`{ast.unparse(node)}` holds for no value; is the band reversed?"]
     return []
-
-
-def _constant(node: ast.expr) -> Any:
-    try:
-        value = ast.literal_eval(node)
-    except (ValueError, TypeError):
-        return None
-    return value if type(value) in (int, float) else None
 
 
 def _meets(probe: float, left: float | None, relation: str, right: float | None) -> bool:

@@ -73,3 +73,12 @@ def _screen(node: ast.AST, text: str, depth: int) -> None:
         raise ExpressionError(f"cannot read `{text}`: write a decimal point, or a space after a separating comma")
     for child in ast.iter_child_nodes(node):
         _screen(child, text, depth + 1)
+
+
+def constant(node: ast.expr) -> float | None:
+    """The number that a node spells out, if it does."""
+    try:
+        value = ast.literal_eval(node)
+    except (ValueError, TypeError):
+        return None
+    return value if type(value) in (int, float) else None

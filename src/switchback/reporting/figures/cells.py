@@ -8,7 +8,7 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from switchback.judging.syntax import parse
+from switchback.judging.syntax import constant, parse
 from switchback.lock import FitId
 from switchback.reporting.figures import style
 from switchback.reporting.study import RecordedStudy
@@ -24,12 +24,11 @@ def _bounds_on(column: str, condition: str) -> set[float]:
     for node in (node for node in ast.walk(parse(condition)) if isinstance(node, ast.Compare)):
         for a, b in pairwise([node.left, *node.comparators]):
             for subject, other in ((a, b), (b, a)):
-                text, bound = ast.unparse(subject), ast.unparse(other)
-                if text in (column, f"abs({column})", f"the({column})") and bound.lstrip("-")[:1].isdigit():
-                    try:
-                        bounds |= {float(bound), -float(bound) if text.startswith("abs") else float(bound)}
-                    except ValueError:
-                        continue
+                text, bound = ast.unparse(subject), constant(other)
+                if bound is not None and text in (column, f"the({column})"):
+                    bounds.add(float(bound))
+                elif bound is not None and text in (f"abs({column})", f"the(abs({column}))", f"abs(the({column}))"):
+                    bounds |= {float(bound), -float(bound)}
     return bounds
 
 

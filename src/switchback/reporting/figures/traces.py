@@ -57,7 +57,8 @@ def draw(study: RecordedStudy) -> tuple[Figure, str] | None:
         bottom.set_xlabel(style.axis_label("epoch", metric))
     caption = "Traces, each beside its anchor" if "" not in families else "Traces"
     caption += ", with a line for each seed" if len(lock.seeds) > 1 else ""
-    return figure, caption + (f" (the first {MOST_TRACES})." if len(study.traces) > MOST_TRACES else ".")
+    caption += f" (the first {MOST_TRACES})" if len(study.traces) > MOST_TRACES else ""
+    return figure, f"{caption}. Values far from the rest leave the panel."
 
 
 def _families(lock: Lock) -> dict[str, list[str]]:
