@@ -76,8 +76,8 @@ def _show_cost(workspace: Workspace, lock: Lock) -> None:
     features = {(job.seed, job.features): job.feature_bytes for job in jobs}.values()
     limit = workspace.config.cache_limit_gb * 1e9
     layout.paragraph(
-        f"Estimate: up to {wording.duration(seconds)} on {cores} core(s) at one gradient a step, less if fits stop "
-        f"early; {wording.size(max(job.memory_bytes for job in jobs))} of memory; "
+        f"Estimate: up to {wording.duration(seconds)} of fitting on {cores} core(s) at one gradient a step, less if "
+        f"fits stop early; {wording.size(max(job.memory_bytes for job in jobs))} of memory; "
         f"{wording.size(min(sum(features), max(limit, *features)))} of disk."
     )
     if max(features) > limit:
