@@ -29,7 +29,8 @@ def draw(study: RecordedStudy) -> tuple[Figure, str] | None:
         (len(style.short(study.labels[cell])) + 10 for a, cells in listed.items() for cell in [*cells, a] if cell),
         default=0,
     )
-    figure = Figure((0.5 + 2.6 * max(len(names), 1.5) + 0.065 * longest, 0.6 + sum(heights)), layout="constrained")
+    height = 0.6 + math.fsum(heights)  # sum() rounds differently from Python 3.12 on, which would reach the SVG's ids
+    figure = Figure((0.5 + 2.6 * max(len(names), 1.5) + 0.065 * longest, height), layout="constrained")
     grid = figure.subplots(len(families), len(names), sharex=True, squeeze=False, height_ratios=heights)
     for row, (anchor, cells) in zip(grid, families.items(), strict=True):
         looks = ({anchor: _ANCHOR} if anchor else {}) | {cell: style.line(index) for index, cell in enumerate(cells)}
