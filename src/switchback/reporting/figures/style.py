@@ -17,9 +17,8 @@ from matplotlib.ticker import FixedLocator, FuncFormatter, LogLocator, MaxNLocat
 from switchback.reporting.figures import typeface
 
 # Okabe and Ito's palette, which stays distinct under colour blindness. Markers and dashes repeat the distinction.
-BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, GREY = COLOURS = (
-    "#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#666666",
-)  # fmt: skip
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#666666")
+BLUE, VERMILION, GREEN, *_, GREY = COLOURS
 MARKERS = "os^DvPX*"
 DASHES = ("-", "--", ":")
 BAND = "#E6E6E6"
