@@ -56,8 +56,9 @@ def started(workspace: Workspace) -> dict[str, set[str]]:
     return found
 
 
-def ran_under_another(workspace: Workspace, study: str, locks: list[Lock]) -> bool:
-    return bool(started(workspace).get(study, set()) - {lock.short_digest for lock in locks})
+def ran_under_another(runs: dict[str, set[str]], study: str, locks: list[Lock]) -> bool:
+    """`runs` is what `started` gives."""
+    return bool(runs.get(study, set()) - {lock.short_digest for lock in locks})
 
 
 def enter(workspace: Workspace, lock: Lock, fits: list[FitId]) -> None:

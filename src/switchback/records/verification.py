@@ -20,15 +20,15 @@ class Check:
 
 def verify(workspace: Workspace, studies: list[str]) -> Iterator[Check]:
     """With no studies named, all of them, and any that have left a trace but no lock."""
-    history = History(workspace.root)
+    history, runs = History(workspace.root), ledger.started(workspace)
     folders = {path.name for path in workspace.results.glob("[!.]*") if path.is_dir()}
-    for study in studies or sorted({*workspace.studies(), *folders, *ledger.started(workspace)}):
+    for study in studies or sorted({*workspace.studies(), *folders, *runs}):
         try:
             locks = versions.load_all(workspace, study)
             for lock in locks:
                 subject = f"{study}, amendment {lock.version}" if lock.version else study
                 yield Check(subject, True, _verify_version(workspace, lock, locks, history))
-            _verify_nothing_removed(workspace, study, locks)
+            _verify_nothing_removed(workspace, study, locks, runs)
             if not locks:
                 yield Check(study, True, "a draft; nothing to verify")
             elif changed := edits.changes_since(workspace, locks[-1]):
@@ -52,7 +52,7 @@ def _verify_version(workspace: Workspace, lock: Lock, locks: list[Lock], history
     return f"lock and record intact; {history.order(lock_commit, record_commits)}"
 
 
-def _verify_nothing_removed(workspace: Workspace, study: str, locks: list[Lock]) -> None:
+def _verify_nothing_removed(workspace: Workspace, study: str, locks: list[Lock], runs: dict[str, set[str]]) -> None:
     following = workspace.version_folder(study, len(locks))
-    if following.exists() or ledger.ran_under_another(workspace, study, locks):
+    if following.exists() or ledger.ran_under_another(runs, study, locks):
         raise SwitchbackError(f"it was run under a lock that is gone: {workspace.lock_path(study, len(locks))}")

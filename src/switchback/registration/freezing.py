@@ -25,7 +25,7 @@ def refuse_if_used(workspace: Workspace, study: str, version: int, standing: lis
     folder = workspace.version_folder(study, version)
     traces = {
         f"{folder} exists": folder.exists(),
-        "the ledger shows that it was run": ledger.ran_under_another(workspace, study, standing),
+        "the ledger shows that it was run": ledger.ran_under_another(ledger.started(workspace), study, standing),
         "it is in git's history": git(workspace.root, "log", "-1", "--format=%H", "--", str(path.absolute())),
     }
     if trace := next((trace for trace, found in traces.items() if found), None):
