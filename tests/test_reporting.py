@@ -1,8 +1,10 @@
 import itertools
 import os
 import shutil
+import subprocess
 import xml.etree.ElementTree as ET
 
+import matplotlib
 import pytest
 from markdown_it import MarkdownIt
 from matplotlib.backends.backend_agg import FigureCanvasAgg
@@ -129,14 +131,36 @@ def test_more_figures_from_a_few_lines_that_touch_no_lock(recorded):
     recorded.cli("verify")
 
 
-@pytest.mark.filterwarnings("error:Glyph")
 def test_a_scatter_shows_where_fits_were_void(lab):
     lab.write("own.py", "def run(s, seed):\n    return {'error': s['size'] if s['size'] < 9 else float('nan')}\n")
-    lab.record("s", STUDY.format(text="Ж", sizes=[1, 2, 30]))
+    lab.record("s", STUDY.format(text="t", sizes=[1, 2, 30]))
     lab.write("registrations/s.figures.yaml", "figures: {sizes: {caption: Sizes., x: size, colour: name}}")
     with style.applied():
         figure, _ = drawing.artists(publishing.recorded(lab.workspace, ["s"])[0])["sizes"]()
-        assert overlaps(figure) == []  # a character missing from the typeface would warn
+        assert overlaps(figure) == []
     axes = figure.axes[0]
     assert [list(line.get_xdata()) for line in axes.lines if line.get_marker() == "x"] == [[30, 30]]
     assert axes.get_xlim()[1] > 30
+
+
+def test_a_figures_bytes_do_not_depend_on_where_matplotlib_or_temporary_files_lie(lab, tmp_path):
+    lab.write("own.py", "def run(s, seed):\n    return {'error': s['size']}\n")
+    lab.record("s", STUDY.format(text="Latin", sizes=[1, 2]))
+    lab.write(
+        "registrations/s.figures.yaml",
+        """figures:
+        step: {caption: A diagram., kind: traverse-step}
+        cyrillic: {caption: Outside the cut., x: size, x_label: Ж}
+        chinese: {caption: Outside the whole font., x: size, x_label: 漢}""",
+    )
+    shutil.copytree(matplotlib.__path__[0], tmp_path / "m" / "matplotlib")
+    drawn = []
+    for temporary in (tmp_path / "a", tmp_path / "z"):  # a PDF lists its fonts in the order of their paths
+        temporary.mkdir()
+        places = {"PYTHONPATH": str(tmp_path / "m"), "TMPDIR": str(temporary)}
+        run = subprocess.run(lab.command("figures"), env=os.environ | places, capture_output=True, check=True)
+        assert not run.stderr
+        drawn.append({path.name: path.read_bytes() for path in lab.root.glob("results/s/figures/*")})
+    assert [name for name, content in drawn[0].items() if content != drawn[1][name]] == []
+    assert b"LastResort" in drawn[0]["chinese.pdf"]
+    assert b"LastResort" not in drawn[0]["cyrillic.pdf"]

@@ -10,7 +10,6 @@ from matplotlib.patches import Arc
 from switchback.reporting.figures import style
 
 Point = tuple[float, float]
-_HEADING: dict[str, Any] = {"family": "sans-serif", "weight": "bold"}  # the cut typeface has no bold
 
 
 def _canvas(x: Point, y: Point) -> tuple[Figure, Axes]:
@@ -37,7 +36,7 @@ def traverse_step() -> Figure:
     )
     axes.text(-0.2, across / 2, "sideways:\nstride ×\n√(1 − grade²)", ha="right", va="center", color=style.GREEN)
     axes.text(down + 0.15, across, "stride", va="center", color=style.BLUE)
-    axes.text(down / 2, 4.8, "one step", ha="center", **_HEADING)
+    axes.text(down / 2, 4.8, "one step", ha="center", size="large")
     steps = range(4 * leg + 1)
     xs, ys = [5 + 0.4 * step for step in steps], [leg - abs(step % (2 * leg) - leg) for step in steps]
     axes.plot(xs, ys, color=style.BLUE, marker="o", markersize=3)
@@ -45,7 +44,7 @@ def traverse_step() -> Figure:
     axes.text(xs[-1] + 0.6, leg / 2, "amplitude", va="center")
     _arrow(axes, (xs[0], -0.4), (xs[-1], -0.4), style.VERMILION)
     axes.text(xs[2 * leg], -0.7, "downhill", ha="center", va="top", color=style.VERMILION)
-    axes.text(xs[2 * leg], 4.8, "four legs of four steps", ha="center", **_HEADING)
+    axes.text(xs[2 * leg], 4.8, "four legs of four steps", ha="center", size="large")
     return figure
 
 

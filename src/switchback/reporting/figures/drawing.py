@@ -51,8 +51,16 @@ def _fulfil(study: RecordedStudy, request: Request) -> tuple[Figure, str] | None
 
 def render(artist: Artist) -> Drawn | None:
     logging.getLogger("fontTools").setLevel(logging.ERROR)
-    with style.applied(), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # the SVG keeps such text, for the viewer's fonts
+    try:
+        return _render(artist, cut=True)
+    except UserWarning:  # a character is not in the cut typeface
+        return _render(artist, cut=False)
+
+
+def _render(artist: Artist, *, cut: bool) -> Drawn | None:
+    with style.applied(cut=cut), warnings.catch_warnings():
+        # Text that even the whole font lacks stays in the SVG, for the viewer's fonts.
+        warnings.filterwarnings("error" if cut else "ignore", "Glyph .* missing")
         if not (made := artist()):
             return None
         figure, caption = made

@@ -27,7 +27,6 @@ MOST_IN_LEGEND = 21
 MOST_PANELS = 12
 
 _PARAMETERS: dict[Any, Any] = {
-    "font.family": [typeface.CUT, "sans-serif"],
     "font.size": 8.5,
     "axes.titlesize": 9,
     "axes.spines.top": False,
@@ -58,9 +57,10 @@ _AXIS_LABELS = {
 }
 
 
-def applied() -> AbstractContextManager[None]:
+def applied(*, cut: bool = True) -> AbstractContextManager[None]:
     typeface.install()
-    return matplotlib.style.context(["default", _PARAMETERS])
+    faces = [typeface.CUT] * cut + matplotlib.rcParamsDefault["font.sans-serif"]  # only the first is drawn with
+    return matplotlib.style.context(["default", _PARAMETERS | {"font.sans-serif": faces}])
 
 
 def axis_label(column: str, metric: str) -> str:

@@ -1,7 +1,8 @@
 """A cut of matplotlib's typeface that is quick to embed.
 
 Each PDF takes its glyphs from the font file afresh, which takes six times as long with all of DejaVu Sans.
-Characters outside the cut still come from the whole font.
+A figure uses the cut or the installed fonts, never both: a PDF lists its fonts in the order of their paths, so its
+bytes would depend on where the temporary folder lies.
 """
 
 from functools import cache
