@@ -158,6 +158,7 @@ def test_a_figures_bytes_do_not_depend_on_where_matplotlib_or_temporary_files_li
     for temporary in (tmp_path / "a", tmp_path / "z"):  # a PDF lists its fonts in the order of their paths
         temporary.mkdir()
         places = {"PYTHONPATH": str(tmp_path / "m"), "TMPDIR": str(temporary)}
+        places["MPL_IGNORE_SYSTEM_FONTS"] = "1" if drawn else ""
         run = subprocess.run(lab.command("figures"), env=os.environ | places, capture_output=True, check=True)
         assert not run.stderr
         drawn.append({path.name: path.read_bytes() for path in lab.root.glob("results/s/figures/*")})

@@ -5,6 +5,7 @@ A figure uses the cut or the installed fonts, never both: a PDF lists its fonts 
 bytes would depend on where the temporary folder lies.
 """
 
+import os
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -20,6 +21,7 @@ _CHARACTERS = [*range(0x20, 0x180), *range(0x391, 0x3CA), *map(ord, "–—‘�
 @cache
 def install() -> TemporaryDirectory[str]:
     """Call before forking. The cache holds the folder, which goes when the process ends."""
+    os.environ.pop("MPL_IGNORE_SYSTEM_FONTS", None)  # it would hide the cut, and no system font is used anyway
     options = subset.Options(legacy_kern=True, notdef_outline=True)
     options.drop_tables += ["GSUB", "GPOS", "GDEF", "MATH", "FFTM"]
     font = subset.load_font(Path(matplotlib.get_data_path()) / "fonts" / "ttf" / "DejaVuSans.ttf", options)
