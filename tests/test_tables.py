@@ -110,9 +110,9 @@ def test_tables_as_spreadsheets_save_them(lab, save):
 )
 def test_faulty_tables_are_refused_with_the_cause(lab, old, new, cause):
     lab.register("draft", SMALL)
-    assert (
-        cause in lab.cli("judge", "draft", "--table", lab.write("table.csv", TABLE.replace(old, new, 1)), status=2).err
-    )
+    said = lab.cli("judge", "draft", "--table", lab.write("table.csv", TABLE.replace(old, new, 1)), status=2).err
+    assert cause in said
+    assert ("no row for" in said) == ("no row for" in cause)
 
 
 def test_claims_are_judged_on_each_seed_or_on_all_together(lab):

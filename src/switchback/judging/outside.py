@@ -41,6 +41,7 @@ def read_table(path: Path, lock: Lock) -> Measurements:
             found[fit] = reader.measure(row)
         except ValueError as error:
             reader.document.problems.append((line, str(error)))
+    reader.document.raise_problems()  # a faulty row may be the one that would seem to be missing
     end = lines[-1][0] if lines else header[0]
     reader.document.problems += [(end, f"no row for {_name(lock, fit)}") for fit in lock.fits if fit not in first_lines]
     reader.document.raise_problems()
