@@ -12,6 +12,7 @@ from pydoc_data.topics import topics
 from unittest import mock
 
 from switchback.cli import main
+from switchback.files import digest_of
 from switchback.pipeline import collection, jobs, plan
 from switchback.pipeline.progress import Reporter
 from switchback.pipeline.store import Store
@@ -93,6 +94,15 @@ class Lab:
         origin = json.loads(self.read(f"results/{study}/provenance.json"))
         origin["files"] = {name: record.text_digest(self.read(f"results/{study}/{name}")) for name in RECORD}
         self.write(f"results/{study}/provenance.json", json.dumps(origin))
+
+    def forge_lock(self, study, old, new):
+        """Edit a recorded study's lock, and make every digest agree with it."""
+        path, digest = f"registrations/{study}.lock.json", self.lock(study).digest
+        self.edit(path, old, new)
+        forged = digest_of({key: value for key, value in json.loads(self.read(path)).items() if key != "digest"})
+        for name in (path, f"results/{study}/verdicts.json", f"results/{study}/provenance.json"):
+            self.edit(name, digest, forged)
+        self.rehash(study)
 
     def cli(self, *arguments, status=0):
         """The command, in this process. An exception that escapes it would have been a traceback."""

@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 from support import SMALL
 
-from switchback.files import digest_of
 from switchback.judging import values, verdicts
 from switchback.pipeline import collection
 
@@ -97,13 +96,12 @@ def test_a_wrong_verdict(recorded, old, new, named):
     ],
 )
 def test_an_edited_lock(recorded, old, new, named):
-    path, digest = "registrations/small.lock.json", recorded.lock("small").digest
+    path = "registrations/small.lock.json"
+    frozen = recorded.read(path)
     recorded.edit(path, old, new)
     assert "integrity: the lock was edited after it was frozen" in failures(recorded)
-    forged = digest_of({key: value for key, value in json.loads(recorded.read(path)).items() if key != "digest"})
-    for name in (path, "results/small/verdicts.json", "results/small/provenance.json"):
-        recorded.edit(name, digest, forged)
-    recorded.rehash("small")
+    recorded.write(path, frozen)
+    recorded.forge_lock("small", old, new)
     assert failures(recorded)[0].startswith(named)
 
 

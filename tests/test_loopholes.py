@@ -112,6 +112,16 @@ def test_an_edited_lock_is_caught_even_with_a_fresh_digest(recorded):
     assert "changed since it was frozen" in recorded.cli("verify", status=1).out  # it no longer says what the YAML does
 
 
+@pytest.mark.parametrize(
+    ("old", "new"), [("< -1)", "<"), ("all(delta < -1", "every(delta < -1"), ('"5/tanh/c1"', '"5/tanh/c9"')]
+)
+def test_a_forged_lock_that_makes_no_sense_is_named(recorded, old, new):
+    recorded.forge_lock("small", old, new)
+    assert "small.lock.json: it cannot be judged" in recorded.cli("judge", "small", status=1).err
+    assert "it cannot be judged" in " ".join(recorded.cli("verify", status=1).out.split())
+    assert "damaged" in recorded.cli("status").out
+
+
 def test_a_verdict_typed_in_by_hand_is_caught(recorded):
     recorded.edit("results/small/verdicts.json", '"verdict": "miss"', '"verdict": "hit"')
     assert "altered since it was recorded" in recorded.cli("judge", "small", status=1).err

@@ -123,7 +123,11 @@ def substance(judged: dict[str, Any]) -> dict[str, Any]:
 def checked_verdicts(workspace: Workspace, lock: Lock) -> dict[str, Any]:
     """The recorded verdicts, once judging the recorded cells has given them again."""
     files = read_files(workspace, lock)
-    derived = verdicts.judge(lock, table_from(workspace, lock, measurements_in(lock, files[CELLS])))
+    try:
+        derived = verdicts.judge(lock, table_from(workspace, lock, measurements_in(lock, files[CELLS])))
+    except (ValueError, LookupError, TypeError, AttributeError) as error:  # edited, then given a matching digest
+        path = workspace.lock_path(lock.study, lock.version)
+        raise SwitchbackError(f"{path}: it cannot be judged: {error!r}; restore it from version control") from None
     try:
         recorded = substance(json.loads(files[VERDICTS]))
     except (ValueError, KeyError, TypeError, AttributeError):
