@@ -210,10 +210,16 @@ def test_a_finding_counts_the_seeds_on_which_its_whole_rule_held(lab):
         "claims: {A: {says: a, holds: the(error) > 1}, B: {says: b, holds: the(error) < 4}}\npromote: A and B"
     )
     lab.record("first", study)
+    lab.cli("report")
     lab.record("again", study.replace("[2]", "[0, 1, 3, 4]"))
     shown = " ".join(lab.cli("status").out.split())
     assert "again failed (held on 1 of 4 seeds) A miss (hit on 2 of 4 seeds), B miss (hit on 3 of 4 seeds)" in shown
     assert "The rule held in 1 of 2 judged studies, and on 2 of 5 seeds." in shown
+    lab.cli("report", "again")
+    updated = lab.read("reports/first.html")
+    assert "The rule held in 1 of 2 judged studies" in updated
+    lab.cli("report", "first")
+    assert lab.read("reports/first.html") == updated
 
 
 def test_of_two_freezes_at_once_the_later_one_loses(lab):

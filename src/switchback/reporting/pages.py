@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 from functools import cache
 from typing import Any
 
@@ -17,6 +18,8 @@ from switchback.reporting import markup, tables
 from switchback.reporting.sheet import Sheet
 from switchback.reporting.study import RecordedStudy
 from switchback.workspace import Workspace
+
+_FINDINGS = re.compile(r'<section id="findings">.*?</section>\n', re.DOTALL)
 
 
 class Verbatim(str):
@@ -71,8 +74,18 @@ def study_page(name: str, study: RecordedStudy, figures: dict[str, Any], finding
         disclosures=disclosures,
         rescoring=rescoring,
         failures=study.audit["failures"] + (rescoring["failures"] if rescoring else []),
-        findings=[finding for finding in findings if any(a.study == lock.study for a in finding.attempts)],
+        findings=_attempted_by(lock.study, findings),
     )
+
+
+def with_current_findings(page: str, study: str, findings: list[ConfirmedFinding]) -> str:
+    """A study's HTML page with its attempts listed afresh, which needs no figure redrawn."""
+    section = _template("findings.html").render(findings=_attempted_by(study, findings))
+    return _FINDINGS.sub(lambda _: section, page)
+
+
+def _attempted_by(study: str, findings: list[ConfirmedFinding]) -> list[ConfirmedFinding]:
+    return [finding for finding in findings if any(attempt.study == study for attempt in finding.attempts)]
 
 
 def registration_markdown(workspace: Workspace, lock: Lock) -> str:

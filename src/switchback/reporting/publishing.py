@@ -8,7 +8,7 @@ from urllib.parse import quote
 from switchback.files import json_text, write_atomically
 from switchback.lock import Lock
 from switchback.records import programme, record
-from switchback.records.findings import confirmed_findings
+from switchback.records.findings import ConfirmedFinding, confirmed_findings
 from switchback.registration import versions
 from switchback.reporting import pages, tables
 from switchback.reporting.index import write_index
@@ -52,6 +52,7 @@ def publish(workspace: Workspace, names: list[str], cores: int) -> None:
                 write_atomically(page_path(workspace, lock, f".{name.replace('_', '-')}.tex"), sheet.latex())
     for lock in (lock for name in names for lock in versions.load_all(workspace, name)):
         write_atomically(page_path(workspace, lock, ".registration.md"), pages.registration_markdown(workspace, lock))
+    _update_attempts(workspace, findings)
     links = {}
     for standing in standings:
         paths = [page_path(workspace, standing.lock, end) for end in (".html", ".registration.md") if standing.lock]
@@ -59,3 +60,12 @@ def publish(workspace: Workspace, names: list[str], cores: int) -> None:
             links[standing.study] = quote(path.name)
     write_atomically(workspace.root / "reports" / "index.html", pages.index_page("index.html", standings, links))
     write_index(workspace)
+
+
+def _update_attempts(workspace: Workspace, findings: list[ConfirmedFinding]) -> None:
+    """A failed replication must also show on the page of the study that promoted the finding."""
+    for study in {attempt.study for finding in findings for attempt in finding.attempts}:
+        for path in filter(Path.exists, (page_path(workspace, lock) for lock in versions.load_all(workspace, study))):
+            page = path.read_text("utf-8", "replace")
+            if (current := pages.with_current_findings(page, study, findings)) != page:
+                write_atomically(path, current)
