@@ -52,7 +52,7 @@ def publish(workspace: Workspace, names: list[str], cores: int) -> None:
                 write_atomically(page_path(workspace, lock, f".{name.replace('_', '-')}.tex"), sheet.latex())
     for lock in (lock for name in names for lock in versions.load_all(workspace, name)):
         write_atomically(page_path(workspace, lock, ".registration.md"), pages.registration_markdown(workspace, lock))
-    _update_attempts(workspace, findings)
+    _update_attempts(workspace, findings, fresh=names)
     links = {}
     for standing in standings:
         paths = [page_path(workspace, standing.lock, end) for end in (".html", ".registration.md") if standing.lock]
@@ -62,9 +62,9 @@ def publish(workspace: Workspace, names: list[str], cores: int) -> None:
     write_index(workspace)
 
 
-def _update_attempts(workspace: Workspace, findings: list[ConfirmedFinding]) -> None:
+def _update_attempts(workspace: Workspace, findings: list[ConfirmedFinding], fresh: list[str]) -> None:
     """A failed replication must also show on the page of the study that promoted the finding."""
-    for study in {attempt.study for finding in findings for attempt in finding.attempts}:
+    for study in {attempt.study for finding in findings for attempt in finding.attempts} - set(fresh):
         for path in filter(Path.exists, (page_path(workspace, lock) for lock in versions.load_all(workspace, study))):
             page = path.read_text("utf-8", "replace")
             if (current := pages.with_current_findings(page, study, findings)) != page:
