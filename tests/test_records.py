@@ -64,7 +64,7 @@ def test_the_findings_page_has_every_claim_of_its_studies_under_its_verdict(head
     section = page.split(f"## {heading}\n")[1].split("\n## ")[0]
     stated = re.findall(r"\b[A-Z]\d\b", " ".join(re.findall(r"\(.*?\)", section, re.DOTALL)))
     later = [HERE.judged(study)["claims"] for study in set(re.findall(r"\.\./results/([\w-]+)/", page))]
-    assert later
+    assert len(later) == 8  # the shipped ones beyond the paper's two; a clone's own studies need not be on the page
     assert sorted(stated) == sorted(name for claims in later for name in claims if claims[name]["verdict"] == verdict)
 
 
