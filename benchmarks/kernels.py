@@ -10,16 +10,18 @@ import peers
 import timing
 
 from switchback import optimizer
-from switchback.experiment import paging, reservoir, streams
-from switchback.experiment.cache import Cache
-from switchback.experiment.crew import Crew
-from switchback.experiment.features import FeatureRequest, open_features
-from switchback.experiment.fit import Fit, Progress
-from switchback.experiment.readout import Split
-from switchback.experiment.training import Trainer
-from switchback.registration.presets import load_presets
-from switchback.settings import ALPHABET, Corpus, FeatureSet, Protocol
-from switchback.workspace import Workspace
+from switchback.experiments.readout import paging
+from switchback.experiments.readout import reservoir
+from switchback.experiments.readout import streams
+from switchback.storage.cache import Cache
+from switchback.experiments.readout.thread_pool import Crew
+from switchback.experiments.readout.features import FeatureRequest, open_features
+from switchback.experiments.readout.descent import Fit, Progress
+from switchback.experiments.readout.gradients import Split
+from switchback.experiments.readout.training import Trainer
+from switchback.experiments.readout.presets import load_presets
+from switchback.experiments.readout.settings import ALPHABET, Corpus, FeatureSet, Protocol
+from switchback.storage.workspace import Workspace
 
 ROUNDS = 5
 BATCH = 8192

@@ -11,11 +11,12 @@ import jax.numpy as jnp
 import numpy as np
 import peers
 
-from switchback.experiment import reservoir, streams
+from switchback.experiments.readout import reservoir
+from switchback.experiments.readout import streams
 from switchback.pipeline.corpus_text import corpus_text
-from switchback.registration import versions
-from switchback.settings import ALPHABET, SPLITS
-from switchback.workspace import Workspace
+from switchback.storage import locks as versions
+from switchback.experiments.readout.settings import ALPHABET, SPLITS
+from switchback.storage.workspace import Workspace
 
 
 def fit_all(lock, text, settings, seed):

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 import torch
 
-from switchback.experiment import streams
+from switchback.experiments.readout import streams
 
 DEFAULTS = {"grade": 1.0, "leg": 1, "beta": 0.9}
 
@@ -153,7 +153,7 @@ def reservoirpy_states(network, symbols, backend):
     """A function that runs reservoirpy over the text, given our weights."""
     from scipy.sparse import csr_array
 
-    from switchback.experiment.reservoir import dense
+    from switchback.experiments.readout.reservoir import dense
 
     matrix = csr_array(dense(network.columns, network.values).astype(np.float32))
     inputs, onehot = network.inputs.T.astype(np.float32), np.eye(27, dtype=np.float32)[symbols]

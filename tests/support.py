@@ -12,13 +12,15 @@ from pydoc_data.topics import topics
 from unittest import mock
 
 from switchback.cli import main
-from switchback.files import digest_of
-from switchback.pipeline import collection, jobs, plan
-from switchback.pipeline.progress import Reporter
+from switchback.storage.files import digest_of
+from switchback.workflow import jobs
+from switchback.workflow import plan
+from switchback.pipeline import collection
+from switchback.workflow.progress import Reporter
 from switchback.pipeline.store import Store
-from switchback.records import record
-from switchback.registration import versions
-from switchback.workspace import Workspace
+from switchback.storage import records as record
+from switchback.storage import locks as versions
+from switchback.storage.workspace import Workspace
 
 REPOSITORY = Path(__file__).parents[1]
 ENGLISH = "\n".join(topics[name] for name in sorted(topics))

@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 from support import SMALL
 
-from switchback.judging import values, verdicts
+from switchback.expressions import values
+from switchback.judge import verdicts
 from switchback.pipeline import collection
 
 

@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 from support import SMALL
 
-from switchback.errors import InputError, SwitchbackError
-from switchback.experiment import paging, reservoir
-from switchback.experiment.cache import Cache
+from switchback.model.errors import InputError, SwitchbackError
+from switchback.experiments.readout import paging
+from switchback.experiments.readout import reservoir
+from switchback.storage.cache import Cache
 from switchback.pipeline import store as stores
 
 

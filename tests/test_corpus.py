@@ -7,10 +7,10 @@ import zipfile
 
 import pytest
 
-from switchback.errors import InputError
-from switchback.experiment import corpus as corpora
-from switchback.experiment import download
-from switchback.settings import Corpus
+from switchback.model.errors import InputError
+from switchback.experiments.readout import corpus as corpora
+from switchback.experiments.readout import download
+from switchback.experiments.readout.settings import Corpus
 
 TEXT = b"the quick brown fox jumps over a lazy dog " * 500
 CORPUS = Corpus(

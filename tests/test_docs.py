@@ -6,12 +6,12 @@ import pytest
 from support import REPOSITORY
 
 from switchback.cli import app
-from switchback.judging.aggregates import AGGREGATES
-from switchback.judging.values import FUNCTIONS
+from switchback.expressions.aggregates import AGGREGATES
+from switchback.expressions.values import FUNCTIONS
 from switchback.registration import schema
-from switchback.reporting.figures.requests import Request
-from switchback.settings import FeatureSet, Protocol
-from switchback.workspace import Config
+from switchback.report.figures.requests import Request
+from switchback.experiments.readout.settings import FeatureSet, Protocol
+from switchback.storage.workspace import Config
 
 PAGES = ["README.md", "config/README.md", *(f"docs/{path.name}" for path in sorted(REPOSITORY.glob("docs/*.md")))]
 MODELS = (schema.Registration, schema.ClaimText, schema.FunctionChoice, schema.Grid, Protocol, FeatureSet)

@@ -13,8 +13,8 @@ import psutil
 import pytest
 from support import SMALL
 
-from switchback.experiment.cache import Cache
-from switchback.experiment.training import Trainer
+from switchback.storage.cache import Cache
+from switchback.experiments.readout.training import Trainer
 from switchback.records import activity
 
 KILLS = int(os.environ.get("SWITCHBACK_TEST_KILLS", 4))

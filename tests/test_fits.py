@@ -6,12 +6,13 @@ import numpy as np
 import pytest
 from support import SMALL
 
-from switchback.experiment import reservoir, streams
-from switchback.experiment.fit import Fit, Progress
+from switchback.experiments.readout import reservoir
+from switchback.experiments.readout import streams
+from switchback.experiments.readout.descent import Fit, Progress
 from switchback.optimizer import SGD
 from switchback.pipeline import collection
 from switchback.pipeline.corpus_text import corpus_text
-from switchback.settings import ALPHABET, Protocol
+from switchback.experiments.readout.settings import ALPHABET, Protocol
 
 
 def plain_features(network, text, start, rows):

@@ -12,7 +12,7 @@ import venv
 import pytest
 from support import ENGLISH, REPOSITORY, Lab
 
-from switchback.experiment import corpus as corpora
+from switchback.experiments.readout import corpus as corpora
 
 
 def install(folder, source):

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from support import SMALL
 
-from switchback.experiment.crew import Crew
-from switchback.experiment.kernels import elementary, simd
-from switchback.experiment.readout import Readouts, Split
+from switchback.experiments.readout.thread_pool import Crew
+from switchback.experiments.readout.kernels import elementary, simd
+from switchback.experiments.readout.gradients import Readouts, Split
 
 
 def problem(units, rows=1500, storage="float16"):

@@ -5,9 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from switchback.audit import arithmetic, language
-from switchback.judging import checking, values
-from switchback.judging.evaluation import Scope
-from switchback.judging.syntax import ExpressionError, canonical
+from switchback.expressions import checking
+from switchback.expressions import values
+from switchback.expressions.evaluation import Scope
+from switchback.expressions.syntax import ExpressionError, canonical
 
 VOCABULARY = checking.Vocabulary({"x": "number", "y": "number", "n": "number", "g": "text"}, {"x", "y"})
 

@@ -7,10 +7,11 @@ import subprocess
 import pytest
 from support import SMALL, Lab, words
 
-from switchback.errors import InputError
-from switchback.files import digest_of, locked
+from switchback.model.errors import InputError
+from switchback.storage.files import digest_of, mutex
 from switchback.records import activity
-from switchback.registration import drafting, freezing
+from switchback.lifecycle import freezing
+from switchback.registration import drafting
 
 DRAFT, LOCK = "registrations/small.yaml", "registrations/small.lock.json"
 
@@ -158,7 +159,7 @@ def test_a_finding_lists_every_attempt_declared_or_not(recorded):
     ):
         assert row in page
     assert "quiet" in recorded.cli("judge", "small").out
-    with locked(activity.running_lock(recorded.workspace, "declared"), shared=True):
+    with mutex(activity.running_lock(recorded.workspace, "declared"), shared=True):
         assert "declared  running" in recorded.cli("status").out
 
 

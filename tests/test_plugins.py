@@ -3,7 +3,7 @@
 import pytest
 from support import SMALL, words
 
-from switchback.errors import InputError, SwitchbackError
+from switchback.model.errors import InputError, SwitchbackError
 from switchback.pipeline import collection
 
 SIGN = """\
@@ -81,7 +81,7 @@ def test_only_fitting_runs_an_optimizers_code_and_its_columns_serve_claims(own):
     row, anchor = own.rows("s")[:2]
     assert (row["eta_eff"], row["mode"], anchor["stride"], anchor["zeros"]) == ("0.01", "plain", "0.01", "")
     (own.root / "LOADED").unlink()
-    from switchback.experiment import plugins
+    from switchback.experiments import user_code as plugins
 
     plugins._run_file.cache_clear()
     for command in ("check", "judge", "verify", "audit", "report"):

@@ -6,11 +6,13 @@ import re
 import pytest
 from support import REPOSITORY, Lab
 
-from switchback import wording
-from switchback.pipeline import collection, jobs, plan
-from switchback.pipeline.progress import Reporter
+from switchback.model import wording
+from switchback.workflow import jobs
+from switchback.workflow import plan
+from switchback.pipeline import collection
+from switchback.workflow.progress import Reporter
 from switchback.pipeline.store import Store
-from switchback.workspace import Workspace
+from switchback.storage.workspace import Workspace
 
 HERE = Lab(REPOSITORY)
 

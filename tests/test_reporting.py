@@ -11,9 +11,9 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.text import Text
 from support import REPOSITORY, SMALL
 
-from switchback.reporting import markup, publishing
-from switchback.reporting.figures import drawing, style
-from switchback.workspace import Workspace
+from switchback.report import markup, publishing
+from switchback.report.figures import drawing, style
+from switchback.storage.workspace import Workspace
 
 HOSTILE = "=1+1 <script>document.title='run'</script> $x_1$ a|b _c_ 50% [d](e) `f` \\g &amp;"
 STUDY = """\

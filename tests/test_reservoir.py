@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from switchback.errors import InputError
-from switchback.experiment import reservoir
-from switchback.experiment.crew import Crew
-from switchback.settings import FeatureSet
+from switchback.model.errors import InputError
+from switchback.experiments.readout import reservoir
+from switchback.experiments.readout.thread_pool import Crew
+from switchback.experiments.readout.settings import FeatureSet
 
 SYMBOLS = np.random.default_rng(0).integers(27, size=45_000).astype(np.uint8)
 

@@ -6,8 +6,8 @@ from typing import Any
 from switchback.audit import design, rescoring, scores, uncertainty
 from switchback.audit.claims import Rejudging
 from switchback.audit.evidence import Evidence, Findings
-from switchback.errors import SwitchbackError
-from switchback.workspace import Workspace
+from switchback.model.errors import SwitchbackError
+from switchback.storage.workspace import Workspace
 
 _DAMAGE = (OSError, ValueError, LookupError, TypeError, AttributeError, ArithmeticError, SyntaxError)
 

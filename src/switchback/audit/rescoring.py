@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from switchback.audit.evidence import Evidence, Findings
-from switchback.errors import InputError
-from switchback.experiment import corpus as corpora
-from switchback.experiment.cache import Cache
-from switchback.settings import ALPHABET, Corpus, FeatureSet
-from switchback.workspace import Workspace
+from switchback.model.errors import InputError
+from switchback.experiments.readout import corpus as corpora
+from switchback.storage.cache import Cache
+from switchback.experiments.readout.settings import ALPHABET, Corpus, FeatureSet
+from switchback.storage.workspace import Workspace
 
 TOLERANCE = 1e-5  # bits; the fits themselves compute in float32
 CHUNK = 4096
@@ -58,7 +58,7 @@ def _bits_per_character(
 ) -> list[float]:
     from scipy.sparse import csr_array
 
-    from switchback.experiment.reservoir import dense, draw
+    from switchback.experiments.readout.reservoir import dense, draw
 
     network, leak = draw(settings, seed), settings.leak_rate
     recurrent = csr_array(dense(network.columns, network.values))

@@ -6,7 +6,7 @@ import sys
 
 from switchback.cli import caching, checking, inspecting, publishing, running, writing
 from switchback.cli.app import app
-from switchback.errors import SwitchbackError, explain
+from switchback.model.errors import SwitchbackError, explain
 
 # In the order of a study's life, which is the order of --help.
 for command in (

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 if TYPE_CHECKING:
-    from switchback.workspace import Workspace
+    from switchback.storage.workspace import Workspace
 
 app = typer.Typer(
     help="Pre-registered optimizer experiments: freeze predictions, fit a grid, judge it.",
@@ -39,7 +39,7 @@ def choose_folder(
 
 
 def workspace_of(context: typer.Context, **overrides: Any) -> "Workspace":
-    from switchback.workspace import Workspace
+    from switchback.storage.workspace import Workspace
 
     return Workspace(context.obj, overrides)
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from switchback import wording
+from switchback.model import wording
 from switchback.cli import layout
 
 MOST_SHOWN = 100

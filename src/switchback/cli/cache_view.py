@@ -3,10 +3,10 @@
 import shutil
 from datetime import datetime
 
-from switchback import wording
+from switchback.model import wording
 from switchback.cli import layout
-from switchback.errors import SwitchbackError
-from switchback.experiment.cache import Cache
+from switchback.model.errors import SwitchbackError
+from switchback.storage.cache import Cache
 
 _OTHER_KINDS = ("fits", "weights", "checkpoints", "corpus", "compiled")
 

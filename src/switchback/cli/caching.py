@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from switchback.cli.app import workspace_of
-from switchback.errors import InputError
+from switchback.model.errors import InputError
 
 
 def cache(

@@ -6,12 +6,12 @@ from typing import Annotated, Any
 import typer
 
 from switchback.cli.app import SomeStudies, workspace_of
-from switchback.errors import InputError
+from switchback.model.errors import InputError
 
 
 def verify(context: typer.Context, studies: SomeStudies = None) -> None:
     """Check every lock, chain and record, and their order in git."""
-    from switchback.records import verification
+    from switchback.lifecycle import verification
 
     workspace = workspace_of(context)
     checks = list(verification.verify(workspace, [workspace.find(study) for study in studies or []]))
@@ -32,8 +32,8 @@ def audit(
     """Derive every score and verdict again, with code of its own."""
     from switchback.audit import auditing
     from switchback.cli import audit_view
-    from switchback.files import json_text
-    from switchback.records import record
+    from switchback.storage.files import json_text
+    from switchback.storage import records as record
 
     workspace, failed, outdated = workspace_of(context), False, set()
     for study in workspace.find_all(studies):
@@ -53,8 +53,8 @@ def audit(
             if rescored and _save(folder / "rescoring.json", rescored) and (folder / "README.md").exists():
                 outdated.add(study)
     if outdated:  # their pages say how the rescoring went
-        from switchback.pipeline.plan import available_cores
-        from switchback.reporting import publishing
+        from switchback.workflow.plan import available_cores
+        from switchback.report import publishing
 
         publishing.publish(workspace, sorted(outdated), available_cores())
     if failed:
@@ -63,7 +63,7 @@ def audit(
 
 def _save(path: Path, content: dict[str, Any]) -> bool:
     """Whether the file had to change."""
-    from switchback.files import json_text, write_atomically
+    from switchback.storage.files import json_text, write_atomically
 
     text = json_text(content).encode()
     if is_new := not path.exists() or path.read_bytes() != text:

@@ -2,14 +2,14 @@
 
 import re
 
-from switchback import wording
+from switchback.model import wording
 from switchback.cli import layout
-from switchback.judging.table import design_rows
-from switchback.judging.values import to_plain
-from switchback.lock import Lock
-from switchback.pipeline import plan
+from switchback.judge.table import design_rows
+from switchback.expressions.values import to_plain
+from switchback.model.lock import Lock
+from switchback.workflow import plan
 from switchback.pipeline.store import Store
-from switchback.workspace import Workspace
+from switchback.storage.workspace import Workspace
 
 MOST_LISTED = 100
 
@@ -93,7 +93,7 @@ def _show_history(lock: Lock) -> None:
 
 
 def announce_lock(workspace: Workspace, lock: Lock) -> None:
-    from switchback.reporting.index import write_index
+    from switchback.report.index import write_index
 
     write_index(workspace)
     print(f"Wrote {workspace.lock_path(lock.study, lock.version)}: {len(lock.fits):,} fits, digest {lock.digest}")

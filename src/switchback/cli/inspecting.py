@@ -21,10 +21,12 @@ def judge(
 ) -> None:
     """Print a study's verdicts."""
     from switchback.cli import verdict_view
-    from switchback.files import json_text
-    from switchback.judging import outside, verdicts
-    from switchback.records import record
-    from switchback.registration import drafting, edits, versions
+    from switchback.storage.files import json_text
+    from switchback.judge import results_table as outside
+    from switchback.judge import verdicts
+    from switchback.storage import records as record
+    from switchback.storage import locks as versions
+    from switchback.registration import drafting, edits
 
     workspace = workspace_of(context)
     study = workspace.find(study)
@@ -54,6 +56,6 @@ def judge(
 def status(context: typer.Context) -> None:
     """List every study, and the confirmed findings."""
     from switchback.cli import verdict_view
-    from switchback.records import programme
+    from switchback.lifecycle import programme
 
     verdict_view.show_programme(programme.standings(workspace_of(context)))

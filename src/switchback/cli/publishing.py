@@ -3,13 +3,13 @@
 import typer
 
 from switchback.cli.app import SomeStudies, workspace_of
-from switchback.errors import InputError
+from switchback.model.errors import InputError
 
 
 def figures(context: typer.Context, studies: SomeStudies = None) -> None:
     """Redraw figures from the records."""
-    from switchback.pipeline.plan import available_cores
-    from switchback.reporting import publishing
+    from switchback.workflow.plan import available_cores
+    from switchback.report import publishing
 
     workspace = workspace_of(context)
     recorded = publishing.recorded(workspace, workspace.find_all(studies))
@@ -21,8 +21,8 @@ def figures(context: typer.Context, studies: SomeStudies = None) -> None:
 
 def report(context: typer.Context, studies: SomeStudies = None) -> None:
     """Write figures, HTML pages, READMEs and LaTeX tables."""
-    from switchback.pipeline.plan import available_cores
-    from switchback.reporting import publishing
+    from switchback.workflow.plan import available_cores
+    from switchback.report import publishing
 
     workspace = workspace_of(context)
     names = workspace.find_all(studies)

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from switchback.cli.app import user_path, workspace_of
-from switchback.errors import InputError
+from switchback.model.errors import InputError
 
 if TYPE_CHECKING:
-    from switchback.workspace import Workspace
+    from switchback.storage.workspace import Workspace
 
 Arguments = Annotated[list[str], typer.Argument(metavar="STUDY... [-- SNAKEMAKE ARGS]", show_default=False)]
 Cores = Annotated[str, typer.Option(metavar="N", help="How many cores to use. No result depends on it.")]
@@ -40,11 +40,12 @@ def _run(
     workspace: "Workspace", studies: list[str], cores: int, extra: list[str], record_failures: bool = False
 ) -> None:
     from switchback.cli import verdict_view
-    from switchback.pipeline import plan, runner
+    from switchback.workflow import plan
+    from switchback.workflow import runner
     from switchback.pipeline.store import Store
-    from switchback.records import record
-    from switchback.registration import versions
-    from switchback.reporting import publishing
+    from switchback.storage import records as record
+    from switchback.storage import locks as versions
+    from switchback.report import publishing
 
     waiting = {lock.study: lock for study in studies for lock in plan.unrecorded(workspace, study)}
     said = ""
@@ -84,9 +85,9 @@ def run(
 
 def reproduce(context: typer.Context, arguments: Arguments, cores: Cores = "all", corpus: CorpusFile = None) -> None:
     """Fit studies again from nothing and compare with their records."""
-    from switchback.pipeline import runner
+    from switchback.workflow import runner
     from switchback.pipeline.store import Store
-    from switchback.records import record
+    from switchback.storage import records as record
     from switchback.registration import edits
 
     workspace, studies, extra = _prepare(context, arguments, corpus)
@@ -102,8 +103,9 @@ def demo(
     cores: Cores = "all",
 ) -> None:
     """Go through the whole life cycle offline, at a small size."""
-    from switchback import scaffold
-    from switchback.registration import freezing, versions
+    from switchback.lifecycle import scaffold
+    from switchback.lifecycle import freezing
+    from switchback.storage import locks as versions
 
     workspace = scaffold.demo(context.obj / folder)
     print(f"Freezing and fitting the paper's design on Python's own documentation, in {workspace.root}\n", flush=True)

@@ -2,15 +2,15 @@
 
 from typing import Any
 
-from switchback import wording
+from switchback.model import wording
 from switchback.cli import layout
-from switchback.judging.table import Table
-from switchback.judging.values import to_plain
-from switchback.lock import Lock
-from switchback.records import programme
-from switchback.records.findings import ConfirmedFinding, confirmed_findings
-from switchback.records.programme import Standing
-from switchback.workspace import Workspace
+from switchback.judge.table import Table
+from switchback.expressions.values import to_plain
+from switchback.model.lock import Lock
+from switchback.lifecycle import programme
+from switchback.lifecycle.findings import ConfirmedFinding, confirmed_findings
+from switchback.lifecycle.programme import Standing
+from switchback.storage.workspace import Workspace
 
 
 def show(workspace: Workspace, lock: Lock, judged: dict[str, Any], *, with_attempts: bool = True) -> None:

@@ -10,7 +10,7 @@ from switchback.cli.app import Study, workspace_of
 
 def init(context: typer.Context, folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
     """Make a workspace with the shipped studies and records."""
-    from switchback import scaffold
+    from switchback.lifecycle import scaffold
 
     scaffold.init(context.obj / folder)
     print(f"Made a workspace in {context.obj / folder}. In it, try `switchback status` or `switchback new NAME`.")
@@ -25,8 +25,8 @@ def new(
 ) -> None:
     """Write a commented draft of a registration."""
     from switchback.registration import templates
-    from switchback.reporting.index import write_index
-    from switchback.workspace import new_study_name
+    from switchback.report.index import write_index
+    from switchback.storage.workspace import new_study_name
 
     workspace, name = workspace_of(context), new_study_name(name)
     templates.write_draft(workspace, name, workspace.find(original) if original else None)
@@ -41,7 +41,9 @@ def check(
 ) -> None:
     """Validate a study; show its cells, claims and cost."""
     from switchback.cli import design_view
-    from switchback.registration import drafting, edits, freezing, versions
+    from switchback.lifecycle import freezing
+    from switchback.storage import locks as versions
+    from switchback.registration import drafting, edits
 
     workspace = workspace_of(context)
     study = workspace.find(study)
@@ -60,7 +62,7 @@ def check(
 def freeze(context: typer.Context, study: Study) -> None:
     """Write a study's lock, which is never overwritten."""
     from switchback.cli import design_view
-    from switchback.registration import freezing
+    from switchback.lifecycle import freezing
 
     workspace = workspace_of(context)
     design_view.announce_lock(workspace, freezing.freeze(workspace, workspace.find(study)))
@@ -73,7 +75,7 @@ def amend(
 ) -> None:
     """Freeze a disclosed change to a frozen study."""
     from switchback.cli import design_view
-    from switchback.registration import amending
+    from switchback.lifecycle import amending
 
     workspace = workspace_of(context)
     design_view.announce_lock(workspace, amending.amend(workspace, workspace.find(study), reason))

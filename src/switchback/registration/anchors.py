@@ -2,13 +2,14 @@
 
 from typing import Any
 
-from switchback.document import Document
-from switchback.errors import suggest
-from switchback.judging import checking, syntax
-from switchback.judging.evaluation import Row, Scope
-from switchback.judging.table import vocabulary_of
-from switchback.judging.values import to_plain
-from switchback.lock import Cell, Settings, describe, settings_key
+from switchback.storage.yaml_files import Document
+from switchback.model.errors import suggest
+from switchback.expressions import checking
+from switchback.expressions import syntax
+from switchback.expressions.evaluation import Row, Scope
+from switchback.judge.table import vocabulary_of
+from switchback.expressions.values import to_plain
+from switchback.model.lock import Cell, Settings, describe, settings_key
 from switchback.registration.grid import CellError, Design, Listed
 
 

@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass
 
-from switchback.document import Document, Location
-from switchback.judging import checking, table, values, verdicts
-from switchback.judging.evaluation import Row, Scope
-from switchback.judging.syntax import ExpressionError
-from switchback.judging.values import as_truth
-from switchback.lock import READOUT_OUTCOMES, Claim, FitId, Lock
+from switchback.storage.yaml_files import Document, Location
+from switchback.expressions import checking
+from switchback.judge import table
+from switchback.expressions import values
+from switchback.judge import verdicts
+from switchback.expressions.evaluation import Row, Scope
+from switchback.expressions.syntax import ExpressionError
+from switchback.expressions.values import as_truth
+from switchback.model.lock import READOUT_OUTCOMES, Claim, FitId, Lock
 
 _NEEDS_ANCHOR = {"delta", "test_delta", "@anchor"}
 

@@ -3,15 +3,15 @@
 from collections.abc import Iterable
 from typing import Any
 
-from switchback.document import Document
-from switchback.errors import suggest
-from switchback.judging import checking
-from switchback.judging.syntax import ExpressionError
-from switchback.judging.table import vocabulary_of
-from switchback.lock import READOUT_OUTCOMES, Cell, Columns, Declaration, ReadoutExperiment
+from switchback.storage.yaml_files import Document
+from switchback.model.errors import suggest
+from switchback.expressions import checking
+from switchback.expressions.syntax import ExpressionError
+from switchback.judge.table import vocabulary_of
+from switchback.model.lock import READOUT_OUTCOMES, Cell, Columns, Declaration, ReadoutExperiment
 from switchback.registration import anchors, grid
-from switchback.registration.declarations import RESERVED
-from switchback.settings import STOPPING
+from switchback.experiments.readout.declarations import RESERVED
+from switchback.experiments.readout.settings import STOPPING
 
 
 def paired_cells(

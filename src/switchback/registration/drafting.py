@@ -2,14 +2,16 @@
 
 from typing import Any
 
-from switchback.document import Document
-from switchback.errors import suggest
-from switchback.files import digest_of
-from switchback.lock import Claim, Lock, ReadoutExperiment, Reference
-from switchback.registration import apparatus, design, inheritance, reading, versions
+from switchback.storage.yaml_files import Document
+from switchback.model.errors import suggest
+from switchback.storage.files import digest_of
+from switchback.model.lock import Claim, Lock, ReadoutExperiment, Reference
+from switchback.experiments.readout import experiment as apparatus
+from switchback.storage import locks as versions
+from switchback.registration import design, inheritance, reading
 from switchback.registration.claims import ClaimChecker, check_promotion
 from switchback.registration.schema import Registration
-from switchback.workspace import Workspace
+from switchback.storage.workspace import Workspace
 
 _DESIGN_KEYS = ("features", "optimizers", "experiment", "seeds", "cells", "derived", "anchor", "references", "extends")
 

@@ -2,10 +2,12 @@
 
 from typing import Any
 
-from switchback.errors import InputError
-from switchback.lock import Lock
-from switchback.registration import inheritance, pins, reading, versions
-from switchback.workspace import Workspace
+from switchback.model.errors import InputError
+from switchback.model.lock import Lock
+from switchback.storage import snapshots as pins
+from switchback.storage import locks as versions
+from switchback.registration import inheritance, reading
+from switchback.storage.workspace import Workspace
 
 
 def changes_since(workspace: Workspace, lock: Lock) -> list[str]:

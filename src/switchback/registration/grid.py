@@ -5,15 +5,15 @@ import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from switchback.document import Document, Location
-from switchback.errors import suggest
-from switchback.judging.evaluation import Row, Scope
-from switchback.judging.table import design_row
-from switchback.judging.values import as_truth
-from switchback.lock import Declaration, Setting, Settings, describe, settings_key
-from switchback.registration.declarations import RESERVED
-from switchback.schema_types import whole_if_possible
-from switchback.settings import STOPPING
+from switchback.storage.yaml_files import Document, Location
+from switchback.model.errors import suggest
+from switchback.expressions.evaluation import Row, Scope
+from switchback.judge.table import design_row
+from switchback.expressions.values import as_truth
+from switchback.model.lock import Declaration, Setting, Settings, describe, settings_key
+from switchback.experiments.readout.declarations import RESERVED
+from switchback.model.values import whole_if_possible
+from switchback.experiments.readout.settings import STOPPING
 
 MAX_FITS = 200_000
 _TYPE_WORDS = {"float": "a number", "int": "a whole number", "bool": "true or false", "str": "text (put it in quotes)"}

@@ -2,12 +2,13 @@
 
 from typing import Any
 
-from switchback.document import Document, Location
-from switchback.errors import InputError, suggest
-from switchback.lock import FunctionExperiment, Lock
-from switchback.registration import reading, versions
+from switchback.storage.yaml_files import Document, Location
+from switchback.model.errors import InputError, suggest
+from switchback.model.lock import FunctionExperiment, Lock
+from switchback.storage import locks as versions
+from switchback.registration import reading
 from switchback.registration.reading import Written
-from switchback.workspace import Workspace
+from switchback.storage.workspace import Workspace
 
 _MERGED_BY_NAME = ("claims", "references", "derived", "optimizers")
 _NEVER_INHERITED = ("title", "seen", "extends", "keep", "replicates")

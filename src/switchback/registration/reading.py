@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from switchback import document as documents
-from switchback.document import Document, Location
-from switchback.errors import InputError
-from switchback.files import digest_of
+from switchback.storage import yaml_files as documents
+from switchback.storage.yaml_files import Document, Location
+from switchback.model.errors import InputError
+from switchback.storage.files import digest_of
 from switchback.registration.schema import Registration
-from switchback.validation import validate
+from switchback.model.document import validate
 
 
 @dataclass

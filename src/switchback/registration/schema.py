@@ -6,10 +6,10 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, PlainValidator, create_model
 from pydantic.fields import FieldInfo
 
-from switchback.document import Plain
-from switchback.judging.syntax import canonical
-from switchback.schema_types import NUMBER, Name, Real, Scalar, Strict, Whole, as_list, parse_number
-from switchback.settings import FeatureSet, Protocol
+from switchback.storage.yaml_files import Plain
+from switchback.expressions.syntax import canonical
+from switchback.model.values import NUMBER, Name, Real, Scalar, Strict, Whole, as_list, parse_number
+from switchback.experiments.readout.settings import FeatureSet, Protocol
 
 
 def _setting(value: Any) -> Scalar | None:

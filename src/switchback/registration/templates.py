@@ -4,12 +4,13 @@ import itertools
 import json
 from contextlib import suppress
 
-from switchback.errors import InputError
-from switchback.files import json_text, write_atomically
-from switchback.records import record
-from switchback.registration import drafting, reading, versions
+from switchback.model.errors import InputError
+from switchback.storage.files import json_text, write_atomically
+from switchback.storage import records as record
+from switchback.storage import locks as versions
+from switchback.registration import drafting, reading
 from switchback.registration.schema import Registration
-from switchback.workspace import Workspace
+from switchback.storage.workspace import Workspace
 
 SCHEMA_FILE = "registration.schema.json"
 _HEADER = """\

@@ -1,1 +1,0 @@
-"""Corpus, features, kernels and fits. Knows nothing of claims."""

@@ -1,0 +1,1 @@
+"""Softmax readouts over echo-state-network features of a text."""

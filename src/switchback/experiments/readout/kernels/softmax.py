@@ -1,0 +1,199 @@
+"""Loss and gradient of many softmax readouts over one pass of the same rows of features.
+
+Rows go through in tiles of BLOCK. Each piece of a tile is unpacked once, into the level-1 cache, and then
+multiplied with every cell. A cell's numbers never meet another's.
+
+    weights   [cell, unit block, class, BLOCK] float32, and biases [cell, class]
+    logits    [cell, class, BLOCK rows], overwritten by the errors p − onehot
+    partials  [shard, cell, unit panel + 1, class, LANES]; the last panel holds the bias's
+"""
+
+import numpy as np
+
+from switchback.experiments.readout.kernels.compiler import helper, kernel
+from switchback.experiments.readout.kernels.elementary import exp_of_negative, log_of_sum
+from switchback.experiments.readout.kernels.product import BLOCK, multiply_three
+from switchback.experiments.readout.kernels.simd import at_least, eight, filled, load, load_transposed, prefetch, store
+from switchback.experiments.readout.settings import CLASSES, PADDING
+
+LANES = PADDING
+_SLAB = CLASSES * BLOCK
+
+
+@helper
+def _unpack_transposed(
+    features: np.ndarray, starts: np.ndarray, row: int, unit: int, depth: int, panel: np.ndarray
+) -> None:
+    for lane in range(0, LANES, 8):
+        rows = eight(starts, row + lane)
+        for k in range(unit, unit + depth, 8):
+            columns = load_transposed(features, rows, k)
+            for index in range(8):
+                store(panel, (k - unit + index) * LANES + lane, columns[index])
+
+
+@helper
+def _locate(rows: np.ndarray, first: int, width: int, starts: np.ndarray) -> None:
+    """Where each row of this tile and of the next begins. Past the end, the last row stands in."""
+    for index in range(2 * BLOCK):
+        starts[index] = rows[min(first + index, rows.size - 1)] * width
+
+
+@helper
+def _forward(
+    features: np.ndarray,
+    starts: np.ndarray,
+    count: int,
+    weights: np.ndarray,
+    biases: np.ndarray,
+    logits: np.ndarray,
+    panel: np.ndarray,
+) -> None:
+    cells, width = biases.shape[0], features.shape[1]
+    blocks = (width + BLOCK - 1) // BLOCK
+    for cell in range(cells):
+        for symbol in range(CLASSES):
+            bias = filled(load(panel, 0, LANES), biases[cell, symbol])
+            for row in range(0, BLOCK, LANES):
+                store(logits, cell * _SLAB + symbol * BLOCK + row, bias)
+    for block in range(blocks):
+        depth = min(BLOCK, width - block * BLOCK)
+        for row in range(0, count, LANES):
+            _unpack_transposed(features, starts, row, block * BLOCK, depth, panel)
+            for cell in range(cells):
+                for at in range(0, _SLAB, 3 * BLOCK):
+                    weights_at = (cell * blocks + block) * _SLAB + at
+                    multiply_three(weights, weights_at, panel, depth, logits, cell * _SLAB + at + row, BLOCK)
+
+
+@helper
+def _softmax(logits: np.ndarray, at: int, count: int, normalisers: np.ndarray) -> None:
+    """Turn one cell's logits into probabilities, leaving each row's largest logit, then its sum of exps."""
+    for row in range(0, count, LANES):
+        first, end = at + row, at + row + _SLAB
+        largest = load(logits, first, LANES)
+        for place in range(first + BLOCK, end, BLOCK):
+            largest = at_least(load(logits, place, LANES), largest)
+        total = filled(largest, 0.0)
+        for place in range(first, end, BLOCK):
+            exponential = exp_of_negative(load(logits, place, LANES) - largest)
+            store(logits, place, exponential)
+            total = total + exponential
+        store(normalisers, row, largest)
+        store(normalisers, BLOCK + row, total)
+        scale = 1.0 / total
+        for place in range(first, end, BLOCK):
+            store(logits, place, load(logits, place, LANES) * scale)
+
+
+@helper
+def _backward(
+    features: np.ndarray,
+    starts: np.ndarray,
+    count: int,
+    errors: np.ndarray,
+    partials: np.ndarray,
+    panel: np.ndarray,
+) -> None:
+    cells, panels = partials.shape[0], partials.shape[1]
+    for at in range(0, cells * _SLAB, BLOCK):
+        for row in range(count, BLOCK):
+            errors[at + row] = 0.0
+    for index in range(panels - 1):
+        unit = index * LANES
+        for row in range(BLOCK):
+            store(panel, row * LANES, load(features, starts[row] + unit, LANES))
+        upcoming = BLOCK
+        for cell in range(cells):
+            for symbol in range(0, CLASSES, 3):
+                # The next tile's rows are scattered in memory: fetch a few between multiplications.
+                for _ in range(min(15, 2 * BLOCK - upcoming)):
+                    prefetch(features, starts[upcoming] + unit)
+                    if features.itemsize == 4:
+                        prefetch(features, starts[upcoming] + unit + LANES // 2)
+                    upcoming += 1
+                out_at = ((cell * panels + index) * CLASSES + symbol) * LANES
+                multiply_three(errors, cell * _SLAB + symbol * BLOCK, panel, BLOCK, partials, out_at, LANES)
+    for cell in range(cells):
+        for symbol in range(CLASSES):
+            at, out_at = (cell * _SLAB + symbol * BLOCK, ((cell * panels + panels - 1) * CLASSES + symbol) * LANES)
+            for row in range(0, BLOCK, LANES):
+                store(partials, out_at, load(partials, out_at, LANES) + load(errors, at + row, LANES))
+
+
+@kernel
+def sweep(
+    features: np.ndarray,
+    targets: np.ndarray,
+    rows: np.ndarray,
+    weights: np.ndarray,
+    biases: np.ndarray,
+    losses: np.ndarray,
+    partials: np.ndarray,
+    scratch: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
+) -> None:
+    """Sum each cell's loss in nats, and its gradient, over `rows`. An empty output is not computed."""
+    starts, logits, panel, normalisers = scratch
+    for at in range(0, partials.size, LANES):
+        store(partials, at, filled(load(panel, 0, LANES), 0.0))
+    for first in range(0, rows.size, BLOCK):
+        count = min(BLOCK, rows.size - first)
+        _locate(rows, first, features.shape[1], starts)
+        _forward(features, starts, count, weights, biases, logits, panel)
+        for row in range(count):
+            starts[2 * BLOCK + row] = targets[rows[first + row]] * BLOCK + row
+        for cell in range(biases.shape[0]):
+            at = cell * _SLAB
+            if losses.size:
+                for row in range(count):
+                    normalisers[2 * BLOCK + row] = logits[at + starts[2 * BLOCK + row]]
+            _softmax(logits, at, count, normalisers)
+            if losses.size:
+                tile_loss = 0.0
+                for row in range(count):
+                    gap = np.float64(normalisers[row]) - np.float64(normalisers[2 * BLOCK + row])
+                    tile_loss += gap + log_of_sum(np.float64(normalisers[BLOCK + row]))
+                losses[cell] += tile_loss
+            for row in range(count):
+                logits[at + starts[2 * BLOCK + row]] -= np.float32(1.0)
+        if partials.size:
+            _backward(features, starts, count, logits, partials, panel)
+
+
+@kernel
+def pack(vector: np.ndarray, weights: np.ndarray, biases: np.ndarray) -> None:
+    """Lay out one cell's vector, [class, units + 1] with the bias last, as `sweep` reads it."""
+    units = vector.size // CLASSES - 1
+    whole = units - units % LANES
+    for symbol in range(CLASSES):
+        at = symbol * (units + 1)
+        for unit in range(0, whole, LANES):
+            store(weights, unit // BLOCK * _SLAB + symbol * BLOCK + unit % BLOCK, load(vector, at + unit, LANES))
+        for unit in range(whole, units):
+            weights[unit // BLOCK * _SLAB + symbol * BLOCK + unit % BLOCK] = vector[at + unit]
+        biases[symbol] = vector[at + units]
+
+
+@kernel
+def collect(partials: np.ndarray, cell: int, scale: float, gradient: np.ndarray, lanes: np.ndarray) -> None:
+    """Add one cell's shards in order, and scale the sum into a vector laid out as `pack` takes it."""
+    shards, cells, panels = partials.shape[:3]
+    units = gradient.size // CLASSES - 1
+    for index in range(panels):
+        for symbol in range(CLASSES):
+            at = ((cell * panels + index) * CLASSES + symbol) * LANES
+            total = load(partials, at, LANES)
+            for shard in range(1, shards):
+                total = total + load(partials, shard * cells * panels * CLASSES * LANES + at, LANES)
+            store(lanes, 0, total)
+            out_at = symbol * (units + 1) + index * LANES
+            if index == panels - 1:
+                bias = 0.0
+                for lane in range(LANES):
+                    bias += lanes[lane]
+                gradient[symbol * (units + 1) + units] = bias * scale
+            elif (index + 1) * LANES <= units:
+                store(gradient, out_at, load(lanes, 0, LANES) * scale)
+            else:
+                for lane in range(units - index * LANES):
+                    gradient[out_at + lane] = lanes[lane] * scale

@@ -1,0 +1,27 @@
+"""Adam (Kingma and Ba, 2015): W ← W − lr·m̂/(√v̂ + ε), as torch.optim.Adam, after the protocol's clip."""
+
+import numpy as np
+
+from switchback.experiments.readout.optimizers.base import Optimizer
+
+
+class Adam(Optimizer):
+    lr: float
+    beta1: float = 0.9
+    beta2: float = 0.999
+    epsilon: float = 1e-8
+
+    requires = ["lr > 0", "0 <= beta1 < 1", "0 <= beta2 < 1", "epsilon > 0"]
+
+    def start(self, size: int) -> None:
+        self.mean, self.square = np.zeros(size), np.zeros(size)
+        self.beta1_power = self.beta2_power = 1.0  # running products, since libm's pow varies by system
+
+    def step(self, weights: np.ndarray, gradient: np.ndarray) -> np.ndarray:
+        gradient = self.clipped(gradient)
+        self.mean += (1 - self.beta1) * (gradient - self.mean)
+        self.square += (1 - self.beta2) * (gradient * gradient - self.square)
+        self.beta1_power *= self.beta1
+        self.beta2_power *= self.beta2
+        scale = np.sqrt(self.square * (1 / (1 - self.beta2_power))) + self.epsilon
+        return weights - self.lr / (1 - self.beta1_power) * self.mean / scale

@@ -1,0 +1,149 @@
+"""Functions that reduce many cells, or groups of cells, to one value."""
+
+from collections.abc import Callable
+from decimal import Decimal
+from statistics import median
+from typing import NamedTuple
+
+from switchback.expressions import values
+from switchback.expressions.values import UNDEFINED, ZERO, NoValueError, Number, Truth, Value, as_truth
+
+
+class Member(NamedTuple):
+    """A cell or group that `where` includes, or might include, and the function's arguments on it."""
+
+    included: Truth
+    arguments: list[Value]
+
+
+class Aggregate(NamedTuple):
+    reduce: Callable[[list[Member]], Value]
+    takes: tuple[str, ...]  # kinds of its arguments
+    gives: str  # "same" is the kind of its first argument
+
+
+def _conditions(members: list[Member]) -> list[Truth]:
+    return [as_truth(member.arguments[0]) if member.arguments else values.TRUE for member in members]
+
+
+def _both(members: list[Member], conditions: list[Truth]) -> list[Truth]:
+    return [values.conjunction([m.included, truth]) for m, truth in zip(members, conditions, strict=True)]
+
+
+def _count(members: list[Member]) -> Value:
+    truths = _both(members, _conditions(members))
+    met, unknown, _ = values.tally(truths)
+    measured = any(truth.margin.is_finite() for truth in truths)
+    return Number(Decimal(met), Decimal(met + unknown), measured, tuple(truths))
+
+
+def _any(members: list[Member]) -> Truth:
+    truths = _both(members, _conditions(members))
+    return values.disjunction(truths)._replace(tally=values.tally(truths))
+
+
+def _all(members: list[Member]) -> Truth:
+    breaches = _both(members, [values.negation(truth) for truth in _conditions(members)])
+    truths = [values.negation(breach) for breach in breaches]
+    return values.conjunction(truths)._replace(tally=values.tally(truths))
+
+
+def _numeric(reduce: Callable[..., Value], *, needs_membership: bool = True) -> Callable[[list[Member]], Value]:
+    """Hand `reduce` a list of numbers for each argument, then a list of whether each member is certain."""
+
+    def apply(members: list[Member]) -> Value:
+        certain = [member.included.value is True for member in members]
+        columns = list(zip(*(member.arguments for member in members), strict=True))
+        if (needs_membership and not all(certain)) or any(UNDEFINED in column for column in columns):
+            return UNDEFINED
+        if not all(isinstance(value, Number) for column in columns for value in column):
+            raise NoValueError("some of the cells have no such number")
+        return reduce(*columns) if needs_membership else reduce(*columns, certain)
+
+    return apply
+
+
+def _over(function: Callable[[list[Decimal]], Decimal]) -> Callable[[list[Number]], Number]:
+    """For a function that never falls when one of its arguments rises."""
+    return lambda numbers: Number(
+        function([n.low for n in numbers]),
+        function([n.high for n in numbers]),
+        any(n.measured for n in numbers),
+    )
+
+
+def _mean(points: list[Decimal]) -> Decimal:
+    return sum(points, ZERO) / len(points)
+
+
+def _min(numbers: list[Number], certain: list[bool]) -> Number:
+    high = min(number.high for number, sure in zip(numbers, certain, strict=True) if sure)
+    return Number(min(number.low for number in numbers), high, any(number.measured for number in numbers))
+
+
+def _max(numbers: list[Number], certain: list[bool]) -> Number:
+    return values.negative(_min([values.negative(number) for number in numbers], certain))
+
+
+def _centred(numbers: list[Number]) -> list[Decimal]:
+    centre = _mean([number.low for number in numbers])
+    return [number.low - centre for number in numbers]
+
+
+def _sd(numbers: list[Number]) -> Value:
+    if len(numbers) < 2:
+        raise NoValueError("it needs at least two cells")
+    if not all(number.known for number in numbers):
+        return Number(ZERO, values.INFINITY, measured=True)
+    variance = sum((x * x for x in _centred(numbers)), ZERO) / (len(numbers) - 1)
+    return values.exact(variance.sqrt(), any(number.measured for number in numbers))
+
+
+def _slope(ys: list[Number], xs: list[Number]) -> Value:
+    if not all(x.known for x in xs):
+        return UNDEFINED
+    if len({x.low for x in xs}) < 2:
+        raise NoValueError("it needs at least two different x values")
+    if not all(y.known for y in ys):
+        return values.UNKNOWN
+    pairs = list(zip(_centred(xs), _centred(ys), strict=True))
+    slope = sum((x * y for x, y in pairs), ZERO) / sum((x * x for x, _ in pairs), ZERO)
+    return values.exact(slope, any(number.measured for number in (*xs, *ys)))
+
+
+def _the(members: list[Member]) -> Value:
+    if sum(member.included.value is True for member in members) > 1:
+        raise NoValueError(f"it needs exactly one cell, but finds {len(members)}")
+    return members[0].arguments[0] if len(members) == 1 else UNDEFINED
+
+
+def _best(members: list[Member]) -> Value:
+    """The first argument of the member lowest in the second; the first such member if there is a tie."""
+    scores = [score for member in members if isinstance(score := member.arguments[1], Number)]
+    if len(scores) < len(members):
+        return values.impossible(all(m.arguments[1] is not UNDEFINED for m in members), "a cell has no `by` value")
+    ranked = list(zip(members, scores, strict=True))
+    bar = min(score.high for member, score in ranked if member.included.value)
+    rivals = [(member, score) for member, score in ranked if score.low <= bar]
+    if len(rivals) == 1 or all(member.included.value and score.known for member, score in rivals):
+        return rivals[0][0].arguments[0]
+    numbers = [value for member, _ in rivals if isinstance(value := member.arguments[0], Number)]
+    if len(numbers) < len(rivals):
+        return UNDEFINED
+    return Number(min(number.low for number in numbers), max(number.high for number in numbers), measured=True)
+
+
+AGGREGATES = {
+    "count": Aggregate(_count, ("truth",), "number"),
+    "all": Aggregate(_all, ("truth",), "truth"),
+    "any": Aggregate(_any, ("truth",), "truth"),
+    "sum": Aggregate(_numeric(_over(lambda points: sum(points, ZERO))), ("number",), "number"),
+    "mean": Aggregate(_numeric(_over(_mean)), ("number",), "number"),
+    "median": Aggregate(_numeric(_over(median)), ("number",), "number"),
+    "min": Aggregate(_numeric(_min, needs_membership=False), ("number",), "number"),
+    "max": Aggregate(_numeric(_max, needs_membership=False), ("number",), "number"),
+    "sd": Aggregate(_numeric(_sd), ("number",), "number"),
+    "slope": Aggregate(_numeric(_slope), ("number", "number"), "number"),
+    "the": Aggregate(_the, ("any",), "same"),
+    "best": Aggregate(_best, ("any",), "same"),
+}

@@ -1,0 +1,1 @@
+"""From a lock and its outcomes to verdicts."""

@@ -1,0 +1,1 @@
+"""Typed values that every other package shares, and the interface of an experiment."""

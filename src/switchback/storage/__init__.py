@@ -1,0 +1,1 @@
+"""What is kept on disk: workspace, locks, records, ledger, snapshots, cache and git."""
