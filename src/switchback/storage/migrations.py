@@ -22,8 +22,10 @@ def lock(content: Json, path: Path) -> Json:
     experiment, columns = content["experiment"], content["columns"]
     strata = {"features": [each["name"] for each in experiment["features"]]} if "features" in experiment else {}
     if not strata:
-        experiment = experiment | {key: columns[key] for key in ("metric", "test_metric")}
-        experiment["metrics"] = [name for name in columns["outcomes"] if name not in map(columns.get, _METRICS)]
+        metrics = {key: columns[key] for key in ("metric", "test_metric")}
+        others = [name for name in columns["outcomes"] if name not in metrics.values()]
+        kept = {key: experiment[key] for key in ("kind", "file", "function")}
+        experiment = kept | metrics | {"metrics": others, "data": experiment["files"]}
     cells = {
         name: {key: cell[key] for key in ("settings", "anchor", "listed")}
         | {"strata": list(itertools.product(*(_within(names, cell) for names in strata.values())))}
@@ -36,9 +38,6 @@ def lock(content: Json, path: Path) -> Json:
         "values": "loose",
         "snapshot": None,
     }
-
-
-_METRICS = ("metric", "test_metric")
 
 
 def _within(names: list[str], cell: Json) -> list[str]:
