@@ -1,13 +1,15 @@
 """A file that a person wrote: its values with their lines, and the problems found in them."""
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Annotated, Any, TypeVar, get_args
 
-from pydantic import BaseModel, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError
 from pydantic_core import ErrorDetails
 
 from switchback.model.errors import InputError, suggest
+from switchback.model.values import as_list
 
 MAX_PROBLEMS_SHOWN = 50
 
@@ -24,6 +26,34 @@ _CAUSES = {
     "too_short": "must not be empty",
     "int_from_float": "expected a whole number",
 }
+
+
+def one_or_list(item: Any, fewest: int = 1) -> Any:
+    """The type of a list whose only item may be written without brackets."""
+    listed = Annotated[list[item], Field(min_length=fewest)]
+    return Annotated[listed, BeforeValidator(as_list, json_schema_input_type=item | list[item])]
+
+
+def _workspace_path(path: str) -> str:
+    path = path.replace("\\", "/").removeprefix("./")
+    if re.match(r"[/~]|\w:/", path) or ".." in path.split("/"):
+        raise ValueError(f"'{path}' must be a relative path inside the workspace, so that others can find it")
+    return path
+
+
+def _column_name(name: str) -> str:
+    if not re.fullmatch(r"\w([^`{}\n\t]{0,98}[^`{}\s])?", name):
+        raise ValueError(
+            f"'{name}' cannot name a column: start with a letter or digit, use at most 100 characters, "
+            "and leave out backticks and braces"
+        )
+    return name
+
+
+Text = Annotated[str, AfterValidator(str.strip), Field(min_length=1, max_length=20_000)]
+WorkspacePath = Annotated[str, AfterValidator(_workspace_path)]
+ColumnName = Annotated[str, AfterValidator(_column_name)]
+"""Of a setting or a metric, such as `lr`, `optim.lr` or `val/loss`."""
 
 
 class Plain(str):
