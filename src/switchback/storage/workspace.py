@@ -36,6 +36,8 @@ class Config(Strict):
     timestamp_url: str | None = None
     timestamp_chain: str | None = None
     beacon_url: str | None = None
+    beacon_info: str | None = None
+    beacon_delay: Annotated[Whole, Field(ge=1, le=366 * 86_400)] = 120  # seconds
 
 
 @dataclass(frozen=True)
