@@ -4,6 +4,7 @@ import contextlib
 import csv
 import io
 import json
+import re
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -11,20 +12,17 @@ from pathlib import Path
 from pydoc_data.topics import topics
 from unittest import mock
 
-from switchback.cli import main
-from switchback.storage.files import digest_of
-from switchback.workflow import jobs
-from switchback.workflow import plan
-from switchback.pipeline import collection
-from switchback.workflow.progress import Reporter
-from switchback.pipeline.store import Store
-from switchback.storage import records as record
-from switchback.storage import locks as versions
+import yaml
+
+import switchback
+from switchback.model.outcome import Outcome, Status
+from switchback.model.values import digest_of, text_digest
+from switchback.storage import locks, records
 from switchback.storage.workspace import Workspace
 
 REPOSITORY = Path(__file__).parents[1]
 ENGLISH = "\n".join(topics[name] for name in sorted(topics))
-RECORD = [name for name in record.FILES if name != record.PROVENANCE]
+RECORD = [name for name in records.FILES if name != records.PROVENANCE]
 
 SMALL = """\
 title: A small study
@@ -59,18 +57,17 @@ class Result:
 
 
 @dataclass
-class Lab:
+class Project:
     root: Path
-
-    @staticmethod
-    def create(root):
-        lab = Lab(root)
-        lab.write("text.txt", ENGLISH[:60_000])
-        return lab
 
     @property
     def workspace(self):
         return Workspace(self.root)
+
+    def with_text(self):
+        """Add the corpus that SMALL reads."""
+        self.write("text.txt", ENGLISH[:60_000])
+        return self
 
     def write(self, name, content):
         path = self.root / name
@@ -94,7 +91,7 @@ class Lab:
     def rehash(self, study):
         """What a careful forger would do after editing a record."""
         origin = json.loads(self.read(f"results/{study}/provenance.json"))
-        origin["files"] = {name: record.text_digest(self.read(f"results/{study}/{name}")) for name in RECORD}
+        origin["files"] = {name: text_digest(self.read(f"results/{study}/{name}")) for name in origin["files"]}
         self.write(f"results/{study}/provenance.json", json.dumps(origin))
 
     def forge_lock(self, study, old, new):
@@ -108,6 +105,8 @@ class Lab:
 
     def cli(self, *arguments, status=0):
         """The command, in this process. An exception that escapes it would have been a traceback."""
+        from switchback.cli import main
+
         out, err = io.StringIO(), io.StringIO()
         with (
             mock.patch.object(sys, "argv", ["switchback", "-C", str(self.root), *map(str, arguments)]),
@@ -122,53 +121,136 @@ class Lab:
         return result
 
     def command(self, *arguments):
-        return [sys.executable, "-m", "switchback", "-C", str(self.root), *arguments]
+        return [sys.executable, "-m", "switchback", "-C", str(self.root), *map(str, arguments)]
 
-    def snakemake(self, *arguments):
-        command = [sys.executable, "-m", "snakemake", "-s", REPOSITORY / "workflow" / "Snakefile", "--cores", "2"]
-        return subprocess.run([*command, *arguments], cwd=self.root, capture_output=True, text=True, check=False)
+    def run(self, *arguments, status=0):
+        """The command, in a process of its own."""
+        done = subprocess.run(self.command(*arguments), capture_output=True, text=True, timeout=600)
+        assert status is None or done.returncode == status, done.stdout + done.stderr
+        return Result(done.returncode, done.stdout, done.stderr)
 
     def git(self, *arguments):
-        subprocess.run(["git", *arguments], cwd=self.root, check=True, capture_output=True)
+        return subprocess.run(["git", *arguments], cwd=self.root, check=True, capture_output=True, text=True).stdout
 
     def commit(self):
         if not (self.root / ".git").exists():
-            self.write(".gitignore", "cache\n.switchback\n")
-            self.git("init")
+            self.git("init", "--initial-branch=main")
+        if not (self.root / ".gitignore").exists():
+            self.write(".gitignore", "/cache/\n/reports/\n/.switchback/\n/.snakemake/\n__pycache__/\n")
         self.git("add", "-A")
-        self.git("commit", "-m", "Step")
+        self.git("commit", "--allow-empty", "-m", "Step")
 
     def register(self, study, text):
-        return self.write(f"registrations/{study}.yaml", text)
+        return self.write(
+            f"registrations/{study}.yaml", text if isinstance(text, str) else yaml.safe_dump(text, sort_keys=False)
+        )
 
-    def freeze(self, study, text):
-        self.register(study, text)
-        self.cli("freeze", study)
-        return self.lock(study)
+    def freeze(self, study, text=None):
+        from switchback.lifecycle import freezing
+
+        if text:
+            self.register(study, text)
+        return freezing.freeze(self.workspace, study)
 
     def lock(self, study):
-        return versions.latest(self.workspace, study)
+        return locks.latest(self.workspace, study)
 
     def refusal(self, text):
         self.register("draft", text)
         return self.cli("check", "draft", status=2).err
 
-    def fit(self, study, threads=1):
-        """What Snakemake's jobs do, without starting it."""
-        store = Store(self.workspace, self.lock(study))
-        for job in plan.jobs_of(store):
-            jobs.fit(job, threads, Reporter(self.root / ".switchback" / "job.fitted"))
-        return store
+    def load(self, study):
+        from switchback.lifecycle.recorded import RecordedStudy
 
-    def record(self, study, text=None):
+        return RecordedStudy(self.workspace, self.lock(study))
+
+    def task(self, study, **options):
+        from switchback.workflow.tasks import Task
+
+        return Task(self.workspace, self.lock(study), **options)
+
+    def run_jobs(self, task, threads=1, **options):
+        """What Snakemake's fit jobs do, without starting it."""
+        from switchback.model.experiment import Capacity
+        from switchback.workflow.jobs import FitJob
+        from switchback.workflow.progress import Reporter
+
+        capacity = Capacity(threads, 8 * 10**9)
+        task.lock.experiment.fetch(task.lock, task.site)
+        for stage in (task.tuning_fits, task.judged_fits):
+            for batch in task.batches(stage(), capacity):
+                FitJob(task, list(batch.fits), capacity, Reporter(), **options).fit()
+        return task
+
+    def fit(self, study, text=None, threads=1, record_failures=False):
+        """Run the experiment in this process, and record it. With `text`, freeze that first."""
+        from switchback.lifecycle import recording
+
         if text:
             self.freeze(study, text)
-        collection.record_study(self.fit(study), with_failures=False)
-        return self.judged(study)
+        task = self.run_jobs(self.task(study), threads, goes_on_after_failures=record_failures)
+        recording.write(self.workspace, task.lock, task.outcomes())
+        return self.load(study)
+
+    def reproduce(self, study, claim=None):
+        """Refit in this process, and compare with the record."""
+        return self.run_jobs(self.task(study, is_reproduction=True, claim=claim)).compare()
+
+    def record(self, study, score):
+        """Record `score(settings, seed)`, a number, a mapping or an Outcome, without running the experiment."""
+        from switchback.judge import tuning
+        from switchback.lifecycle import provenance, recording
+
+        lock, outcomes = self.lock(study), {}
+
+        def fill(fits):
+            for fit in (fit for fit in fits if fit not in outcomes):
+                found = score(lock.cells[fit.cell].settings, fit.seed)
+                if not isinstance(found, Outcome):
+                    found = Outcome(Status.OK, found if isinstance(found, dict) else {lock.columns.metric: found})
+                found.provenance.setdefault("environment", provenance.environment())
+                outcomes[fit] = found
+
+        fill(lock.tuning_fits)
+        fill(tuning.plan_of(lock, outcomes).fits)
+        recording.write(self.workspace, lock, outcomes, None if lock.experiment.is_run_here else "seed\n")
+        return self.load(study)
 
     def judged(self, study, *arguments):
         return json.loads(self.cli("judge", study, "--json", *arguments).out)
 
+    def snakemake(self, *arguments):
+        """Plain Snakemake, as a user of a workspace starts it."""
+        switchback.init(self.root)
+        command = [sys.executable, "-m", "snakemake", "--cores", "2", *arguments]
+        return subprocess.run(command, cwd=self.root, capture_output=True, text=True, check=False)
+
 
 def words(judged):
-    return {name: claim["verdict"] for name, claim in judged["claims"].items()}
+    """Each claim's verdict, from a judged study or from its JSON."""
+    if isinstance(judged, dict):
+        return {name: claim["verdict"] for name, claim in judged["claims"].items()}
+    return {name: str(claim.verdict) for name, claim in judged.claims.items()}
+
+
+def shell(commands, folder, environment=None):
+    done = subprocess.run(["bash", "-ec", commands], cwd=folder, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def follow(page, folder, environment=None, on_entering=lambda project: {}):
+    """Run a docs page's `sh` blocks, and save each block that comes after a line ending in "as `path`:"."""
+    import os
+
+    environment = environment or os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    text, said = (REPOSITORY / "docs" / page).read_text(), ""
+    for path, language, block in re.findall(r"(?:as\s`(\S+)`:\n\n)?^```(\w+)\n(.*?)^```", text, re.S | re.M):
+        if path:
+            Project(folder).write(path, block)
+        elif language == "sh":
+            said += shell(block, folder, environment)
+            if moved := re.search(r"^cd (\S+)", block, re.MULTILINE):
+                folder /= moved[1]
+                environment = environment | on_entering(Project(folder))
+    return said

@@ -1,113 +1,73 @@
-"""The text of a record's files, from a lock and its fits."""
+"""From a lock and its fits to a record: the tables, then the verdicts on those tables, then the provenance."""
 
-import csv
-import io
-from collections.abc import Iterable
-from decimal import Decimal
 from typing import Any
 
-from switchback.model.outcome import Outcome
-from switchback.storage.files import json_text
-from switchback.judge import verdicts
-from switchback.judge.table import Measurement, Table, differences
-from switchback.expressions.values import Number, to_plain
-from switchback.model.lock import FORMAT, FitId, Lock
 from switchback.lifecycle import provenance
-from switchback.storage import records as record
-from switchback.model.values import whole_if_possible
-from switchback.experiments.readout.settings import LOSS_BLOCKS
+from switchback.lifecycle.recorded import JudgedStudy, table_of
+from switchback.model.lock import Lock
+from switchback.model.outcome import Fit, Outcomes
+from switchback.model.values import loosened
+from switchback.storage import ledger, records
+from switchback.storage.files import json_text
+from switchback.storage.records import Record, csv_text
 from switchback.storage.workspace import Workspace
 
-Outcomes = dict[FitId, Outcome]
-_FIRST_AFTER_DELTA = "last_bpc"  # a readout's outcomes from this one on follow `anchor` and `delta`
+Row = dict[str, Any]
 
 
-def compose(workspace: Workspace, lock: Lock, outcomes: Outcomes) -> dict[str, str]:
-    measurements = {
-        fit: Measurement(
-            outcome.status,
-            {name: Decimal(repr(outcome.values[name])) for name in lock.columns.outcomes if name in outcome.values},
-        )
-        for fit, outcome in outcomes.items()
+def tables(workspace: Workspace, lock: Lock, outcomes: Outcomes) -> dict[str, str]:
+    """The text of cells.csv, traces.csv and blocks.csv."""
+    table, columns = table_of(workspace, lock, outcomes), lock.columns
+    plan, judged = table.plan, set(table.plan.judged)
+    cells, traces, blocks = [], [], []
+    for fit in plan.fits:
+        outcome, ids = outcomes[fit], _ids(lock, fit)
+        own = ids | {name: lock.cells[fit.cell].settings.get(name) for name in columns.settings}
+        own |= {name: loosened(table.value(fit, name)) for name in columns.derived}
+        own |= {name: table.exact(fit, name) for name in columns.differences}
+        own |= {"status": outcome.status, "anchor": plan.anchors[fit].cell if fit in plan.anchors else None}
+        own |= {"stage": "judged" if fit in judged else "tuning"} if lock.tune else {}
+        cells.append(_beside(own, outcome.values))
+        traces += [_beside(ids, {"epoch": number} | entry) for number, entry in enumerate(outcome.trace, 1)]
+        for split, losses in outcome.blocks.items():
+            blocks.append(ids | {"split": split} | {f"b{index}": loosened(loss) for index, loss in enumerate(losses)})
+    design = [*columns.ids, *(["stage"] if lock.tune else []), *columns.settings, *columns.derived]
+    return {
+        records.CELLS: _csv([*design, "status", *columns.outcomes, "anchor", *columns.differences], cells),
+        records.TRACES: _csv([*columns.ids, "epoch", columns.metric], traces),
+        records.BLOCKS: csv_text(list(max(blocks, key=len, default=[*columns.ids, "split"])), blocks),
     }
-    table = record.table_from(workspace, lock, measurements)
-    files = {
-        record.CELLS: _cells(lock, outcomes, table),
-        record.TRACES: _traces(lock, outcomes),
-        record.BLOCKS: _blocks(lock, outcomes),
-        record.VERDICTS: json_text(verdicts.judge(lock, table)),
-    }
-    origin = {
-        "format": FORMAT,
-        "study": lock.study,
-        "digest": lock.digest,
-        "files": {name: record.text_digest(content) for name, content in files.items()},
-        **provenance.describe(workspace.root, {str(fit): outcome.provenance for fit, outcome in outcomes.items()}),
-    }
-    return files | {record.PROVENANCE: json_text(origin)}
 
 
-def _ids(lock: Lock, fit: FitId) -> dict[str, Any]:
-    """A user's experiment has no feature sets, so `features` may be one of its metrics."""
-    return {name: getattr(fit, name) for name in lock.id_columns}
+def _ids(lock: Lock, fit: Fit) -> Row:
+    return dict(zip(lock.columns.ids, fit.ids, strict=True))
 
 
-def _cells(lock: Lock, outcomes: Outcomes, table: Table) -> str:
-    columns = lock.columns
-    cut = columns.outcomes.index(_FIRST_AFTER_DELTA) if lock.readout else len(columns.outcomes)
-    header = [*lock.id_columns, *columns.settings, *columns.derived, "status", *columns.outcomes[:cut]]
-    header += ["anchor", *differences(lock), *columns.outcomes[cut:]]
-    header += sorted({name for outcome in outcomes.values() for name in outcome.values} - set(header))
-    rows = []
-    for fit, outcome in outcomes.items():
-        row = table[fit]
-        design = {name: to_plain(row.get(name)) for name in (*columns.settings, *columns.derived)}
-        deltas = {
-            name: row[name].low for name in differences(lock) if isinstance(row[name], Number) and row[name].known
-        }
-        anchor = lock.cells[fit.cell].anchor
-        rows.append(outcome.values | _ids(lock, fit) | design | deltas | {"status": outcome.status, "anchor": anchor})
-    return _csv(header, rows)
+def _beside(own: Row, results: Row) -> Row:
+    """A result whose name is taken is kept under another, unless it only echoes that column."""
+    kept = {name: value for name, value in results.items() if name not in own or own[name] != value}
+    return {f"result.{name}" if name in own else name: loosened(value) for name, value in kept.items()} | own
 
 
-def _traces(lock: Lock, outcomes: Outcomes) -> str:
-    names = {name for outcome in outcomes.values() for entry in outcome.trace for name in entry}
-    first = ["gradients", lock.columns.metric] if lock.readout else [lock.columns.metric]
-    header = list(dict.fromkeys([*lock.id_columns, "epoch", *first, *sorted(names)]))
-    rows = (
-        entry | _ids(lock, fit) | {"epoch": epoch}
-        for fit, outcome in outcomes.items()
-        for epoch, entry in enumerate(outcome.trace, 1)
-    )
-    return _csv(header, rows)
+def _csv(first: list[str], rows: list[Row]) -> str:
+    return csv_text(list(dict.fromkeys([*first, *sorted({name for row in rows for name in row})])), rows)
 
 
-def _blocks(lock: Lock, outcomes: Outcomes) -> str:
-    names = [f"b{index}" for index in range(LOSS_BLOCKS)]
-    rows = (
-        _ids(lock, fit) | {"split": split} | dict(zip(names, blocks, strict=True))
-        for fit, outcome in outcomes.items()
-        for split, blocks in outcome.blocks.items()
-    )
-    return _csv([*lock.id_columns, "split", *names], rows)
+def verdicts(workspace: Workspace, lock: Lock, files: dict[str, str]) -> str:
+    """The text of verdicts.json. It is judged on the tables as written, as every later reader will do."""
+    written = Record(lock, workspace.record_folder(lock), files)
+    return json_text(JudgedStudy(workspace, lock, written.outcomes).verdicts.model_dump(mode="json"))
 
 
-def _csv(header: list[str], rows: Iterable[dict[str, Any]]) -> str:
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(header)
-    writer.writerows([_field(row.get(name)) for name in header] for row in rows)
-    return text.getvalue()
+def keep(workspace: Workspace, lock: Lock, outcomes: Outcomes, files: dict[str, str]) -> None:
+    """Add the provenance to a record's other files, and write them."""
+    ledger.enter(workspace, lock, list(outcomes))  # some may have come from the cache, or from elsewhere
+    described = provenance.describe(workspace, lock, outcomes, files)
+    records.write(workspace, lock, files | {records.PROVENANCE: json_text(described.model_dump(mode="json"))})
+    ledger.enter_record(workspace, lock)
 
 
-def _field(value: Any) -> str:
-    if isinstance(value, bool):
-        return str(value).lower()
-    if isinstance(value, Decimal):
-        return format(value, "f") if value else "0"
-    if isinstance(value, float):
-        return repr(whole_if_possible(value) if value.is_integer() else value)
-    if isinstance(value, str):  # a spreadsheet would run text that starts like a formula
-        text = value.replace("\r", " ")
-        return f"'{text}" if text.startswith(("=", "+", "-", "@", "'", "\t")) else text
-    return "" if value is None else str(value)
+def write(workspace: Workspace, lock: Lock, outcomes: Outcomes, source_table: str | None = None) -> None:
+    files = tables(workspace, lock, outcomes)
+    files[records.VERDICTS] = verdicts(workspace, lock, files)
+    keep(workspace, lock, outcomes, files | ({} if source_table is None else {records.SOURCE_TABLE: source_table}))

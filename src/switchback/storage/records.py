@@ -17,7 +17,7 @@ from switchback.model.errors import InputError, SwitchbackError
 from switchback.model.lock import Lock
 from switchback.model.outcome import Fit, Outcome, Status
 from switchback.model.provenance import Provenance
-from switchback.model.values import text_digest, value_text, whole_if_possible
+from switchback.model.values import text_digest, value_text
 from switchback.model.verdicts import Verdicts
 from switchback.storage import migrations
 from switchback.storage.files import read_text, write_atomically
@@ -71,7 +71,7 @@ class Record:
         columns = self.lock.columns
         for line, (fit, row) in enumerate(self.rows(CELLS), 2):
             try:
-                outcome = Outcome(Status(row["status"]), {n: float(row[n]) for n in columns.outcomes if row[n]})
+                outcome = Outcome(Status(row["status"]), {n: _number(row[n]) for n in columns.outcomes if row[n]})
             except (ValueError, KeyError):
                 outcome = None
             if outcome is None or found.setdefault(fit, outcome) is not outcome:
@@ -82,9 +82,14 @@ class Record:
         return found
 
 
+def _number(text: str) -> float:
+    number = float(text)
+    return int(text) if abs(number) >= 2**53 and text.lstrip("-").isdecimal() else number
+
+
 def _number_or_text(text: str) -> float | str:
     with suppress(ValueError, TypeError):
-        return float(text)
+        return _number(text)
     return str(text).removeprefix("'")
 
 
@@ -99,8 +104,6 @@ def csv_text(header: list[str], rows: Iterable[dict[str, Any]]) -> str:
 def _field(value: Any) -> str:
     if isinstance(value, Decimal):
         return format(value, "f") if value else "0"
-    if isinstance(value, float):
-        return repr(whole_if_possible(value))
     if isinstance(value, str):
         text = value.replace("\r", " ")
         return f"'{text}" if text.startswith(_FORMULA_STARTS) else text
