@@ -152,6 +152,11 @@ class Experiment(Strict):
         """The keys that would register it again, for `extends`."""
         raise NotImplementedError
 
+    @classmethod
+    def inherit(cls, base: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
+        """Its keys in a registration that gives `own` and extends a study of this kind with `base`."""
+        return base | own
+
     def strata(self) -> dict[str, list[str]]:
         """Columns besides the seed on whose every value each cell is fitted, unless its grid entry names some."""
         return {}
