@@ -1,35 +1,121 @@
-"""Turning what a user's experiment returns into an outcome."""
+"""What a user's own experiments share, whether they are a function, a command, or run elsewhere."""
 
 import math
-from collections.abc import Mapping
-from typing import Any
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any, Self
 
-from switchback.model.outcome import Outcome
+from pydantic import AfterValidator, BeforeValidator, Field
 
+from switchback.model.document import ColumnName, Document, WorkspacePath, one_or_list
+from switchback.model.experiment import RESERVED, Columns, Experiment, Goal
+from switchback.model.values import Settings, Strict, Whole
 
-def as_outcome(returned: Any, metric: str, required: list[str], taken: set[str]) -> Outcome:
-    """A fit whose metric is not finite has diverged. Any other metric that is not finite is left unknown."""
-    if not isinstance(returned, Mapping):
-        raise TypeError(f"the function must return a dict of metrics, not {type(returned).__name__}")
-    values = _numbers({name: value for name, value in returned.items() if name != "trace"}, taken)
-    entries = returned.get("trace")
-    trace = [
-        _numbers(entry if isinstance(entry, Mapping) else {metric: entry}, {"seed", "cell", "epoch"})
-        for entry in ([] if entries is None else entries)
-    ]
-    diverged = not math.isfinite(values.get(metric, 0.0))
-    if not diverged and (missing := [name for name in required if name not in values]):
-        raise ValueError(f"the function returned no '{missing[0]}', only {', '.join(values) or 'an empty dict'}")
-    finite = {name: value for name, value in values.items() if math.isfinite(value)}
-    return Outcome("diverged", {}, trace) if diverged else Outcome("ok", finite, trace)
+_SECONDS = {"s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60, "h": 3600, "hour": 3600, "d": 86400}
+_SECONDS |= {"day": 86400, "hr": 3600}
+_BYTES = {f"{letter}{end}": 1000**power for power, letter in enumerate("mgt", 2) for end in ("", "b")}
+_BYTES |= {f"{letter}ib": 1024**power for power, letter in enumerate("mgt", 2)}
 
 
-def _numbers(given: Mapping[Any, Any], taken: set[str]) -> dict[str, float]:
-    numbers = {}
-    for name, value in given.items():
-        if not isinstance(name, str) or not name.isidentifier() or name in taken:
-            raise ValueError(f"{name!r} cannot name a metric: it must be a word that no other column has")
-        if not hasattr(value, "__float__"):
-            raise TypeError(f"the metric '{name}' must be a number, not {type(value).__name__}")
-        numbers[name] = float(value)
-    return numbers
+def _amount(given: Any, units: dict[str, int], example: str) -> float:
+    """`2 GB` in bytes, or `1 h 30 min` in seconds."""
+    text, part = str(given).lower(), r"(\d{1,9}(?:\.\d+)?) ?([a-z]+?)(?:(?<=[a-z])s)?(?![a-z]) ?"
+    amount = sum(float(number) * units.get(unit, math.nan) for number, unit in re.findall(part, text))
+    if re.sub(part, "", text) or not amount > 0:
+        raise ValueError(f"'{given}' must be a positive number with a unit, such as {example}")
+    return amount
+
+
+def _seconds(given: Any) -> float:
+    return _amount(given, _SECONDS, "90 s, 10 min or 2 h")
+
+
+def _bytes(given: Any) -> float:
+    return _amount(given, _BYTES, "500 MB or 2 GB")
+
+
+class Resources(Strict):
+    """What one fit needs."""
+
+    threads: Annotated[Whole, Field(ge=1, le=4096)] = 1
+    gpus: Annotated[Whole, Field(ge=0, le=64)] = 0
+    memory: Annotated[str, BeforeValidator(lambda given: _bytes(given) and str(given))] | None = None
+    """Such as `2 GB`. No more fits run at once than there is memory for."""
+    time: Annotated[str, BeforeValidator(lambda given: _seconds(given) and str(given))] | None = None
+    """Such as `10 min`. A fit that takes longer is stopped, and has failed."""
+
+    @property
+    def bytes(self) -> int | None:
+        return int(_bytes(self.memory)) if self.memory else None
+
+    @property
+    def seconds(self) -> float | None:
+        return _seconds(self.time) if self.time else None
+
+    def __str__(self) -> str:
+        counts = {"thread": self.threads, "GPU": self.gpus}
+        parts = [f"{count or 'no'} {noun}{'s' * (count > 1)}" for noun, count in counts.items()]
+        parts += [f"{self.memory} of memory"] if self.memory else []
+        return ", ".join([*parts, f"at most {self.time}" if self.time else "no time limit"])
+
+
+ColumnNames: Any = one_or_list(ColumnName, fewest=0)
+Paths: Any = one_or_list(Annotated[WorkspacePath, AfterValidator(lambda path: Path(path).as_posix())], fewest=0)
+
+
+class Metrics(Strict):
+    """The keys under `experiment` that every kind has."""
+
+    metric: ColumnName
+    """The result whose difference from the anchor's is `delta`."""
+    goal: Goal = Goal.MIN
+    """`max` if a higher metric is better."""
+    test_metric: ColumnName | None = None
+    """Its counterpart on held-out data, which gives `test_delta`."""
+    metrics: ColumnNames = []
+    """Other results that claims use."""
+
+    @property
+    def outcomes(self) -> list[str]:
+        return list(dict.fromkeys(filter(None, (self.metric, self.test_metric, *self.metrics))))
+
+
+class Needs(Metrics):
+    """The keys under `experiment` of the kinds that Switchback runs."""
+
+    data: Paths = []
+    """Files and folders that fits read, to pin by hash."""
+    code: Paths = []
+    """The files and folders to copy into the snapshot. Default: the whole workspace's code."""
+    resources: Resources = Resources()
+
+
+class OwnExperiment(Experiment, Metrics):
+    """A kind that is chosen by its key under `experiment`, and whose fields are that block's keys."""
+
+    @classmethod
+    def register(cls, keys: dict[str, Any], root: Path, document: Document) -> Self | None:
+        experiment = cls.model_validate(keys["experiment"])
+        for name in set(experiment.outcomes) & {*RESERVED, "epoch", "trace", "stage"}:
+            document.report(("experiment",), f"the name '{name}' is already in use")
+        return experiment
+
+    def as_keys(self) -> dict[str, Any]:
+        return {"experiment": self.model_dump(mode="json", exclude={"kind"}, exclude_defaults=True)}
+
+    def columns(self, cells: Iterable[Settings]) -> Columns:
+        return Columns(
+            strata=[],
+            settings=sorted({name for settings in cells for name in settings}),
+            derived=[],
+            outcomes=self.outcomes,
+            metric=self.metric,
+            test_metric=self.test_metric,
+            goal=self.goal,
+        )
+
+    def describe(self) -> list[tuple[str, str]]:
+        better = "higher" if self.goal == Goal.MAX else "lower"
+        test = [("test metric", self.test_metric)] if self.test_metric else []
+        return [("metric", f"{self.metric}, where {better} is better"), *test]
