@@ -193,6 +193,9 @@ class Experiment(Strict):
         """What freezing now would keep and pin. Raises InputError."""
         return Files()
 
+    def check(self, lock: "Lock", root: Path, document: Document) -> None:
+        """Report what would keep this draft's fits from running, or from meaning what they seem to."""
+
     def has_diverged(self, metric: float) -> bool:
         """Whether a finite value of the metric makes a fit void."""
         return False
@@ -229,6 +232,10 @@ class Experiment(Strict):
     def run(self, job: Job) -> None:
         """Call `job.finish` for each of `job.fits`."""
         raise NotImplementedError
+
+    def reread(self, lock: "Lock", outcome: Outcome) -> Outcome:
+        """A cached outcome as this lock sees it, since an amendment may have changed which results are required."""
+        return outcome
 
     def release(self, lock: "Lock", site: Site) -> None:
         """Drop from the cache whatever `prepare` made."""
