@@ -6,7 +6,7 @@ import pytest
 
 # One compile for all tests and the jobs that they start, and nothing in the user's own cache folder.
 SCRATCH = Path(__file__).parents[1] / ".pytest_cache"
-os.environ.setdefault("NUMBA_CACHE_DIR", str(SCRATCH / "compiled"))
+os.environ["SWITCHBACK_HOME"] = str(SCRATCH / "switchback")
 os.environ["XDG_CACHE_HOME"] = str(SCRATCH / "home")
 os.environ.pop("SWITCHBACK_CACHE", None)
 os.environ |= {"COLUMNS": "140", "GIT_CONFIG_GLOBAL": os.devnull}

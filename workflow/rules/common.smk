@@ -1,11 +1,12 @@
-from switchback.pipeline.rules import COMPARED, FITTED, PUBLISHED, RECORDED, Rules
+from switchback.workflow import rules as files, tasks
 
-plan = Rules(config)
+plan = files.Rules(workflow, config)
 
 
 wildcard_constraints:
-    run=r"[0-9a-f]{12}",
-    digest=r"[0-9a-f]{12}",
-    study=r"[^/]+",
-    mode="record|reproduce",
-    job=r"\d+\.[^/.]+\.\d+",
+    task=tasks.NAME_PATTERN,
+    key=r"\w+",
+
+
+def finished_fits(wildcards):
+    return plan.fits(wildcards, checkpoints.choose)

@@ -76,9 +76,9 @@ def latest(workspace: Workspace, study: str) -> Lock:
     return lock
 
 
-def pilots(workspace: Workspace) -> list[Lock]:
+def pilots(workspace: Workspace, study: str = "*") -> list[Lock]:
     """The locks of every pilot, in the order of their seeds, which is that in which they were made."""
-    return sorted(map(read, workspace.root.glob("pilots/*/*.lock.json")), key=lambda lock: lock.seeds)
+    return sorted(map(read, workspace.root.glob(f"pilots/{study}/*.lock.json")), key=lambda lock: lock.seeds)
 
 
 def referenced(workspace: Workspace, lock: Lock) -> dict[str, Lock]:

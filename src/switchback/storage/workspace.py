@@ -14,12 +14,14 @@ from switchback.model.errors import InputError, suggest
 from switchback.model.experiment import Site
 from switchback.model.lock import Lock
 from switchback.model.values import NAME_PATTERN, Name, Real, Strict, Whole, as_list
-from switchback.storage.files import mutex
+from switchback.storage.files import mutex, write_atomically
 from switchback.storage.yaml_files import load_valid
 
 _PACKAGE = Path(__file__).parents[1]
 SHIPPED = _PACKAGE / "shipped" if (_PACKAGE / "shipped").is_dir() else _PACKAGE.parents[1]
 """Holds workflow/, config/, registrations/ and results/: inside a wheel, or the checkout itself."""
+
+SNAKEFILE = SHIPPED / "workflow" / "Snakefile"
 
 OWN_FOLDERS = ("registrations", "results", "snapshots", "pilots", "fits", "reports", ".switchback", ".snakemake")
 """What Switchback writes in a workspace, besides the cache."""
@@ -116,6 +118,16 @@ class Workspace:
         if lock.is_pilot:
             return self.root / "pilots" / lock.study / lock.short_digest
         return self.version_folder(lock.study, lock.version)
+
+    def ignored_folder(self, name: str) -> Path:
+        """A folder that keeps itself out of git, whatever the workspace's .gitignore says."""
+        if not (self.root / name / ".gitignore").exists():
+            write_atomically(self.root / name / ".gitignore", "*\n")
+        return self.root / name
+
+    def run_mutex(self, study: str) -> Path:
+        """The one Snakemake that works on a study holds this."""
+        return self.scratch / "running" / f"{study}.run"
 
     def jobs_mutex(self, study: str) -> Path:
         """Every job of a study holds this, shared, for as long as it lives."""

@@ -1,102 +1,107 @@
-"""Starting Snakemake for `run` and `reproduce`, and following it."""
+"""Starting Snakemake for `run`, `pilot` and `reproduce`, and following it."""
 
-import json
+import contextlib
+import io
 import os
 import shutil
 import signal
 import subprocess
 import sys
-from contextlib import suppress
+import tempfile
+import threading
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import psutil
 
 from switchback.model.errors import InputError, Interrupted, SwitchbackError
-from switchback.workflow import plan
-from switchback.workflow import rules
-from switchback.pipeline.corpus_text import corpus_text
-from switchback.workflow.display import Display, Watched
-from switchback.workflow.progress import Reporter
-from switchback.pipeline.store import Store
-from switchback.storage.workspace import SHIPPED, Workspace
+from switchback.storage.workspace import SNAKEFILE
+from switchback.workflow import machine, progress
+from switchback.workflow.jobs import Request
+from switchback.workflow.rules import REQUEST
+from switchback.workflow.tasks import Task
+
+GOES_ON = "the same command goes on from where this one stopped"
 
 
-def execute(stores: list[Store], cores: int, extra: list[str], *, record_failures: bool = False) -> str:
-    """Record the studies, or compare them with their records if their stores are apart.
-
-    Returns what the last jobs said, or Snakemake's own output if it ran none, as in a dry run.
-    """
-    workspace, run = stores[0].workspace, rules.new_run()
-    mode, target = ("reproduce", rules.COMPARED) if stores[0].apart else ("record", rules.RECORDED)
-    watched = [
-        Watched(
-            job,
-            Reporter(workspace.root / rules.FITTED.format(run=run, study=store.lock.study, mode=mode, job=job.name)),
-        )
-        for store in stores
-        for job in plan.jobs_of(store)
-        if job.missing()
-    ]
-    # Fetched here, where a download can show its progress and a wrong file is refused at once.
-    for corpus in {readout.corpus for entry in watched if (readout := entry.job.store.lock.readout)}:
-        corpus_text(workspace, corpus)
-    targets = [target.format(run=run, study=store.lock.study) for store in stores]
-    folder = workspace.root / rules.RUNS / run
-    command = _command(workspace, cores, extra, targets)
-    folder.mkdir(parents=True)
-    status = _follow(
-        command,
-        _environment(workspace, record_failures),
-        folder / "snakemake.log",
-        Display(watched, cores or plan.available_cores()),
+def execute(tasks: list[Task], cores: int | None, extra: Sequence[str] = (), record_failures: bool = False) -> str:
+    """Returns Snakemake's own output, which is the answer to a dry run."""
+    workspace = tasks[0].workspace
+    command = [sys.executable, "-P", "-m", "snakemake", *_options(workspace.root, cores, list(extra))]
+    runs = workspace.ignored_folder(workspace.scratch.name).absolute() / "runs"
+    runs.mkdir(exist_ok=True)
+    folder = Path(tempfile.mkdtemp(dir=runs, prefix=""))
+    site = workspace.site  # whose paths may have come from variables that a cluster does not pass on
+    request = Request(
+        tasks=[task.name for task in tasks],
+        overrides={"cache": str(site.cache.absolute()), "corpus": site.corpus and str(site.corpus.absolute())},
+        record_failures=record_failures,
+        folder=folder,
     )
-    logs = [path for name in targets if (path := workspace.root / f"{name}.log").exists()]
-    said = "".join(path.read_text() for path in logs or [folder / "snakemake.log"])
+    environment = {"PYDANTIC_DISABLE_PLUGINS": "1"} | os.environ | {REQUEST: request.model_dump_json()}
+    environment |= workspace.home_stand_in("XDG_CACHE_HOME") | workspace.home_stand_in("MPLCONFIGDIR")
+    status = _follow([*command, "--", "reproduce" if tasks[0].is_reproduction else "all"], environment, folder)
+    said = (folder / "snakemake.log").read_text(errors="replace").strip()
     if status:
-        raise _failure(folder, said if logs else "")
+        raise _failure(folder, said)
     shutil.rmtree(folder, ignore_errors=True)
-    return said.strip()
+    return said
 
 
-def _command(workspace: Workspace, cores: int, extra: list[str], targets: list[str]) -> list[str]:
-    command = [sys.executable, "-P", "-m", "snakemake", "--snakefile", str(SHIPPED / "workflow" / "Snakefile")]
-    command += ["--directory", str(workspace.root.absolute()), "--nocolor"]
-    if any(argument.startswith(("--profile", "--executor", "-e")) for argument in extra):
-        if " " in sys.executable:
-            raise InputError(
-                f"Snakemake cannot submit cluster jobs from {sys.executable}, because it does not quote the space; "
-                "install Switchback under a path without one"
-            )
-        command += ["--cores", str(cores)] if cores else []
-    else:
-        memory_mb = psutil.virtual_memory().total // 10**6
-        command += ["--cores", str(cores or plan.available_cores()), "--resources", f"mem_mb={memory_mb}"]
-    return [*command, *extra, "--", *targets]
+def _options(root: Path, cores: int | None, extra: list[str]) -> list[str]:
+    fixed = ["--snakefile", str(SNAKEFILE), "--workflow-profile", str(SNAKEFILE.parent / "profiles" / "default")]
+    fixed += ["--directory", str(root.absolute()), "--nocolor"]
+    is_local, has_cores, has_resources = True, False, False
+    if extra or "SNAKEMAKE_PROFILE" in os.environ:
+        is_local, has_cores, has_resources = _ask_snakemake([*fixed, *extra])
+    if not is_local and " " in sys.executable:
+        raise InputError(
+            f"Snakemake cannot submit cluster jobs from {sys.executable}, because it does not quote the space; "
+            "install Switchback under a path without one"
+        )
+    if cores or (is_local and not has_cores):
+        fixed += ["--cores", str(cores or machine.cores())]
+    if is_local and not has_resources:
+        fixed += ["--resources", f"mem_mb={machine.memory() // 10**6}"]
+    return [*fixed, *extra]
 
 
-def _environment(workspace: Workspace, record_failures: bool) -> dict[str, str]:
-    """Settings travel in the environment, because Snakemake's --config would read a path like 010 as a number."""
-    settings = {
-        "SWITCHBACK_CACHE": str(workspace.cache_folder.absolute()),
-        "SWITCHBACK_CORPUS": str(workspace.corpus_file.absolute()) if workspace.corpus_file else "",
-        rules.RECORD_FAILURES: "1" if record_failures else "",
-    }
-    return os.environ | settings | workspace.home_stand_in("XDG_CACHE_HOME")
+def _ask_snakemake(arguments: list[str]) -> tuple[bool, bool, bool]:
+    """Whether jobs run on this machine, and whether cores and resources are set: any of which a profile may say."""
+    from snakemake.cli import parse_args
 
-
-def _follow(command: list[str], environment: dict[str, str], log: Path, display: Display) -> int:
-    # SIGINT too: a shell's background job inherits "ignore", and Snakemake would then inherit it from us.
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.default_int_handler)
-    with log.open("w") as output, display:
-        snakemake = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, env=environment)
+    with contextlib.redirect_stderr(io.StringIO()) as said:
         try:
-            while snakemake.poll() is None:
-                display.refresh()
-                with suppress(subprocess.TimeoutExpired):
-                    snakemake.wait(0.25)
-        except KeyboardInterrupt:
-            raise Interrupted("interrupted; the same command goes on from the last finished epoch") from None
+            options = parse_args(arguments)[1]
+        except SystemExit:
+            raise InputError(f"Snakemake refused its arguments: {said.getvalue().strip().rpartition(chr(10))[2]}") from None
+    is_local = options.executor in (None, "local", "dryrun", "touch")
+    return is_local, bool(options.cores or options.jobs), bool(options.resources)
+
+
+@contextlib.contextmanager
+def _interruptible() -> Iterator[None]:
+    """SIGINT too: a shell's background job inherits "ignore", and Snakemake would then inherit it from us."""
+    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    before = {number: signal.signal(number, signal.default_int_handler) for number in numbers}
+    try:
+        yield
+    except KeyboardInterrupt:
+        raise Interrupted(f"interrupted; {GOES_ON}") from None
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _follow(command: list[str], environment: dict[str, str], folder: Path) -> int:
+    with _interruptible(), (folder / "snakemake.log").open("w") as log:
+        snakemake = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=environment)
+        try:
+            with progress.Display(folder) as display:
+                while snakemake.poll() is None:
+                    display.refresh()
+                    with contextlib.suppress(subprocess.TimeoutExpired):
+                        snakemake.wait(0.25)
         finally:
             if snakemake.poll() is None:
                 _stop(snakemake)
@@ -105,11 +110,11 @@ def _follow(command: list[str], environment: dict[str, str], log: Path, display:
 
 def _stop(snakemake: subprocess.Popen[bytes]) -> None:
     """Snakemake cancels its cluster jobs when interrupted, but leaves local ones to the terminal's signal."""
-    with suppress(psutil.NoSuchProcess):
+    with contextlib.suppress(psutil.NoSuchProcess):
         jobs = psutil.Process(snakemake.pid).children(recursive=True)
         snakemake.send_signal(signal.SIGINT)
         for job in jobs:
-            with suppress(psutil.NoSuchProcess):
+            with contextlib.suppress(psutil.NoSuchProcess):
                 job.terminate()
     try:
         snakemake.wait(30)
@@ -118,12 +123,9 @@ def _stop(snakemake: subprocess.Popen[bytes]) -> None:
 
 
 def _failure(folder: Path, said: str) -> SwitchbackError:
-    errors = dict(json.loads(path.read_text()) for path in sorted(folder.rglob("*.error")))
-    if errors:
-        passed = [line for line in said.splitlines() if not any(line in message for message in errors)]
-        return (InputError if max(errors.values()) == 2 else SwitchbackError)("\n".join([*errors, *passed]))
-    tails = [path.read_text(errors="replace").strip().splitlines()[-6:] for path in sorted(folder.rglob("*.log"))]
-    return SwitchbackError(
-        "\n".join(["a job was killed, or Snakemake failed:", *(f"  {line}" for tail in tails for line in tail)])
-        + f"\nThe logs are in {folder}. The same command goes on from the last finished epoch."
-    )
+    if errors := dict(job.error for _, job in progress.read_all(folder) if job.error):
+        shutil.rmtree(folder, ignore_errors=True)
+        return (InputError if max(errors.values()) == 2 else SwitchbackError)("\n".join(errors))
+    tail = [f"  {line}" for line in said.splitlines()[-12:]]
+    advice = f"Its log is {folder / 'snakemake.log'}; {GOES_ON}."
+    return SwitchbackError("\n".join(["a job was killed, or Snakemake failed:", *tail, advice]))

@@ -1,5 +1,0 @@
-include: "workflow/Snakefile"
-
-
-# An included file cannot set this itself.
-workflow.default_target = "all"
