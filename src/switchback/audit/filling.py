@@ -1,39 +1,89 @@
-"""The audit's stand-in for unknowns: a record's table with a definite number in place of each void value."""
+"""A record as rows for claims to read, with a way to make up a definite value for each that is void."""
 
+import ast
+import math
 import random
+from collections.abc import Callable
 from fractions import Fraction
+from functools import cache, partial
 
-from switchback.audit import design
-from switchback.audit.arithmetic import BROKEN, Amount, lift
+from switchback.audit.arithmetic import BROKEN, OPERATORS, Amount, Value, calculate, identity, lift, real
+from switchback.audit.design import Design
 from switchback.audit.evidence import Evidence
-from switchback.audit.language import Fit
+from switchback.audit.language import Row, Void
+from switchback.model.outcome import Fit
+from switchback.model.values import NUMBER, settings_key
+
+FILLINGS = 40
+_FIRST_OFFSETS = (-(10**6), 10**6, 0, 0)
 
 
-def filled_table(evidence: Evidence, filling: int) -> dict[str, Fit]:
-    """The recorded fits, with a number made up for each void value: extremes first, then ones near real values."""
-    chance, cells, table = random.Random(filling), design.derive(evidence), {}
-    outcomes = evidence.lock["columns"]["outcomes"]
-    sound = [row for row in map(evidence.row, evidence.fits) if row["status"] == "ok"]
-    for name, (seed, features, cell) in evidence.fits.items():
-        row = evidence.row(name)
-        values = cells[cell] | {"seed": seed, "features": features, "cell": cell, "status": row["status"]}
-        fit = table[name] = Fit(name, {column: lift(value) for column, value in values.items()})
-        if row["status"] == "failed":
-            fit.void.add("status")
-            fit.values["status"] = chance.choice(["ok", "diverged"])
-        for column in outcomes:
-            if row["status"] == "ok" and row[column]:
-                fit.values[column] = Amount(Fraction(row[column]), moves=True)
-                continue
-            nearby = evidence.row(evidence.anchor(name) or "") if filling % 2 else chance.choice(sound or [{}])
-            offset = [-(10**6), 10**6, 0, 0][filling] if filling < 4 else chance.gauss() * 10 ** chance.randint(-4, 2)
-            fit.values[column] = Amount(Fraction(nearby.get(column) or 0) + Fraction(offset), moves=True)
-            fit.void.add(column)
-    for name, fit in table.items():
-        anchor = fit.links["anchor"] = table.get(evidence.anchor(name) or "")
-        for column, metric in (("delta", evidence.metric), ("test_delta", evidence.test_metric)):
-            fit.values[column] = BROKEN
-            if anchor and metric:
-                fit.values[column] = Amount(fit.values[metric].value - anchor.values[metric].value, moves=True)
-                fit.void |= {column} if metric in fit.void | anchor.void else set()
-    return table
+def rows_of(design: Design) -> dict[Fit, Row]:
+    """The fits on the study's seeds, each linked to its anchor."""
+    evidence, columns, chance = design.evidence, design.lock.columns, random.Random(0)
+    sound = [fit for fit in design.judged if evidence.row(fit)["status"] == "ok"]
+    on_test = {columns.metric: columns.test_metric, "delta": "test_delta"} if columns.test_metric else {}
+
+    def number(fit: Fit, column: str | None, filling: int) -> Value:
+        """Extremes first; then the anchor's value or another fit's; then numbers at every distance from those."""
+        near = design.anchors.get(fit) if filling % 2 else chance.choice(sound or [fit])
+        centre = real((column and evidence.result(near, column)) or "0")
+        offset = _FIRST_OFFSETS[filling] if filling < 4 else chance.gauss() * 10 ** chance.randint(-4, 2)
+        return Amount((centre if isinstance(centre, Fraction) else 0) + Fraction(offset), moves=True)
+
+    def time(fit: Fit, filling: int) -> Value:
+        return Amount(math.inf, moves=True) if filling % 4 == 1 else number(fit, None, filling)
+
+    designs = {name: {key: lift(value) for key, value in values.items()} for name, values in design.cells.items()}
+    rows = {}
+    for fit in design.judged:
+        status = evidence.row(fit)["status"]
+        values: dict[str, Value | Void] = {**designs[fit.cell], "status": status}
+        values |= dict(zip(columns.ids, map(lift, fit.ids), strict=True))
+        if status == "failed":  # a crash says nothing of the method
+            values["status"] = _void(lambda _: chance.choice(["ok", "diverged"]))
+        for column in columns.outcomes:
+            text = evidence.result(fit, column)
+            values[column] = Amount(real(text), moves=True) if text else _void(partial(number, fit, column))
+        values |= {"@reach": Void(partial(time, fit)), "@at": Void(partial(number, fit, None))}
+        rows[fit] = Row(str(fit), values, trace=cache(partial(_trace, evidence, fit)), on_test=on_test)
+    for fit, row in rows.items():
+        anchor = row.links["anchor"] = rows[design.anchors[fit]] if fit in design.anchors else None
+        for column, metric in columns.differences.items():
+            row.values[column] = _difference(row.values[metric], anchor.values[metric]) if anchor else BROKEN
+        row.delta = float(delta.value) if isinstance(delta := row.values["delta"], Amount) else None
+    return rows
+
+
+def _void(guess: Callable[[int], Value]) -> Void:
+    return Void(cache(guess))
+
+
+def _difference(ours: Value | Void, theirs: Value | Void) -> Value | Void:
+    def of(filling: int) -> Value:
+        return calculate(OPERATORS[ast.Sub], *(x.guess(filling) if isinstance(x, Void) else x for x in (ours, theirs)))
+
+    return Void(of) if isinstance(ours, Void) or isinstance(theirs, Void) else of(0)
+
+
+def _trace(evidence: Evidence, fit: Fit) -> list[dict[str, Value]] | None:
+    if evidence.row(fit)["status"] != "ok":
+        return None
+    ids, entries = evidence.lock.columns.ids, evidence.traces.get(fit, [])
+    return [{name: _entry(text) for name, text in entry.items() if name not in ids} for entry in entries]
+
+
+def _entry(text: str) -> Value:
+    if NUMBER.fullmatch(text) or text in ("inf", "-inf"):
+        return Amount(real(text), moves=True)
+    return BROKEN if text == "nan" else text.removeprefix("'") or None
+
+
+def link(rows: dict[Fit, Row], design: Design, alias: str, other: Design) -> None:
+    """A fit's counterpart has its settings and stratum, and is on the other study's only seed or else the same."""
+    their_rows, seeds = rows_of(other), other.lock.seeds
+    twins = {key(cell.settings): name for key in (identity, settings_key) for name, cell in other.lock.cells.items()}
+    for fit, row in rows.items():
+        settings = design.lock.cells[fit.cell].settings
+        twin = twins.get(settings_key(settings)) or twins.get(identity(settings), "")
+        row.links[alias] = their_rows.get(Fit(fit.seed if seeds[1:] else seeds[0], fit.stratum, twin))
