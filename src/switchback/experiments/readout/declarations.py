@@ -3,49 +3,85 @@
 import ast
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-from switchback.model.errors import InputError, suggest
-from switchback.expressions import checking
-from switchback.expressions import syntax
-from switchback.model.lock import COMMON_COLUMNS, READOUT_OUTCOMES, Declaration, Setting
-from switchback.storage.snapshots import syntax_tree
 from switchback.experiments.readout.settings import STOPPING
+from switchback.expressions import checking, syntax
+from switchback.model.errors import InputError, suggest
+from switchback.model.experiment import RESERVED, CellError
+from switchback.model.values import Scalar, Settings, Strict, loosened, value_text
+from switchback.storage.snapshots import syntax_tree
 
-RESERVED = {*COMMON_COLUMNS, "features", "paired", "true", "false"}
+OUTCOMES = ("epochs", "best_epoch", "val_bpc", "test_bpc", "swing", "rebound", "last_bpc", "gradients")
 _TAKEN = {
-    *RESERVED, *STOPPING, *READOUT_OUTCOMES, "optimizer", "stopped", "epoch", "size", "rng", "loss", "notes",
+    *RESERVED, *STOPPING, *OUTCOMES, "features", "optimizer", "stopped", "epoch", "size", "rng", "loss", "notes",
     "resolution", "start", "step", "clipped", "gaussian", "note", "requests", "advance", "gradient_point",
 }  # fmt: skip
-_BUILT_IN = Path(__file__).parents[1] / "experiment" / "optimizers"
+
+
+class Setting(Strict):
+    name: str
+    type: Literal["float", "int", "bool", "str"]
+    required: bool
+    default: Scalar | None = None
+
+
+class Declaration(Strict):
+    file: str | None  # None for a built-in optimizer
+    class_name: str
+    settings: list[Setting]
+    derived: dict[str, str]
+    requires: list[str]
+    records: list[str]
+
+    def complete(self, given: Settings) -> Settings:
+        """A cell's settings, checked, with defaults. Their types are declared, so 1.0 and 1 are one cell."""
+        accepted, optimizer = [*self.settings, *_STOPPING], given["optimizer"]
+        names = [setting.name for setting in accepted]
+        for name in sorted(given.keys() - {"optimizer", *names}):
+            raise CellError(name, f"{optimizer} has no such setting{suggest(name, names)}")
+        settings = {"optimizer": optimizer}
+        for setting in accepted:
+            value = loosened(setting.default if given.get(setting.name) is None else given[setting.name])
+            types, in_words = _TYPES[setting.type]
+            if value is None and setting.required:
+                raise CellError(None, f"{optimizer} needs `{setting.name}`")
+            if value is None:
+                continue
+            if type(value) not in types:
+                raise CellError(setting.name, f"'{value_text(value)}' is not {in_words}")
+            if setting.name in STOPPING and value < 1:
+                raise CellError(setting.name, "must be at least 1")
+            settings[setting.name] = value
+        return settings
+
+    def arguments(self, settings: Settings, *, as_floats: bool) -> Settings:
+        """What the class is given. With `as_floats`, a whole number that is declared a float arrives as one."""
+        floats = {each.name for each in self.settings if as_floats and each.type == "float" and each.name in settings}
+        return {s.name: float(settings[s.name]) if s.name in floats else settings.get(s.name) for s in self.settings}
+
+
 _ROOT = Declaration(file=None, class_name="Optimizer", settings=[], derived={}, requires=[], records=[])
+_STOPPING = [Setting(name=name, type="int", required=False) for name in STOPPING]
+_TYPES: dict[str, tuple[tuple[type, ...], str]] = {
+    "float": ((int, float), "a number"),
+    "int": ((int,), "a whole number"),
+    "bool": ((bool,), "true or false"),
+    "str": ((str,), "text (put it in quotes)"),
+}
 _KINDS = {"float": "number", "int": "number", "bool": "truth", "str": "text"}
 
 
 @cache
 def built_in() -> dict[str, Declaration]:
-    classes = {
-        path.stem: (path, node)
-        for path in sorted(_BUILT_IN.glob("*.py"))
-        for node in syntax_tree(path).body
-        if isinstance(node, ast.ClassDef) and node.name.lower() == path.stem
-    }
-    known = {"Optimizer": _ROOT}
-    while pending := [(path, node) for path, node in classes.values() if node.name not in known]:
-        for path, node in pending:
-            if base := _base(node, known):
-                known[node.name] = _declare(path, None, node, base)
-    return {name: known[node.name] for name, (_, node) in classes.items()}
+    paths = [Path(__file__).parent / "optimizers" / f"{name}.py" for name in ("angle", "baselines", "traverse")]
+    return {name.lower(): found for path in paths for name, found in _declarations(path, None, []).items()}
 
 
 def read_plugin(root: Path, target: str) -> Declaration:
     file, _, wanted = target.partition(":")
     path = root / file
-    known = {"Optimizer": _ROOT} | {declaration.class_name: declaration for declaration in built_in().values()}
-    own = {}
-    for node in syntax_tree(path).body:
-        if isinstance(node, ast.ClassDef) and (base := _base(node, known)):
-            own[node.name] = known[node.name] = _declare(path, file, node, base)
+    own = _declarations(path, file, list(built_in().values()))
     if not own:
         raise InputError(f"{path} has no class that derives from Optimizer")
     if not wanted and len(own) > 1:
@@ -53,6 +89,14 @@ def read_plugin(root: Path, target: str) -> Declaration:
     if wanted and wanted not in own:
         raise InputError(f"{path} has no optimizer '{wanted}'{suggest(wanted, own)}")
     return own[wanted or next(iter(own))]
+
+
+def _declarations(path: Path, file: str | None, bases: list[Declaration]) -> dict[str, Declaration]:
+    known, own = {base.class_name: base for base in (_ROOT, *bases)}, {}
+    for node in syntax_tree(path).body:
+        if isinstance(node, ast.ClassDef) and (base := _base(node, known)):
+            own[node.name] = known[node.name] = _declare(path, file, node, base)
+    return own
 
 
 def _base(node: ast.ClassDef, known: dict[str, Declaration]) -> Declaration | None:

@@ -1,34 +1,43 @@
-"""Feature matrices in the cache: built once, memory-mapped, and checked against their hash at each use."""
+"""Feature matrices: built once, kept in the cache, memory-mapped, and checked against their hash at each use."""
 
+import mmap
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import resource
+from collections.abc import Callable, Collection, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any
+from typing import cast
 
 import numpy as np
 import xxhash
 
 from switchback.experiments.readout import reservoir
+from switchback.experiments.readout.gradients import Split, aligned_zeros
+from switchback.experiments.readout.settings import SPLITS, Corpus, FeatureSet, Protocol
+from switchback.experiments.readout.thread_pool import ThreadPool
 from switchback.storage.cache import Cache
-from switchback.experiments.readout.thread_pool import Crew
-from switchback.experiments.readout.paging import Pager, advise
-from switchback.experiments.readout.gradients import Split
-from switchback.storage.files import json_text, write_atomically
-from switchback.experiments.readout.settings import ALPHABET, SPLITS, Corpus, FeatureSet, Protocol
 
-_SYMBOLS = bytes.maketrans(ALPHABET, bytes(range(len(ALPHABET))))
 _HASH_CHUNK = 1 << 26
+# Disk blocks read in one step. Watching for them works where containers and Slurm hide their memory limit.
+BLOCKS_THAT_SHOW_PAGING = 256
+
+Opened = tuple[dict[str, Split], dict[str, str]]
+"""The three splits, and the hashes of the reservoir and of its states."""
 
 
 @dataclass(frozen=True)
-class FeatureRequest:
+class Features:
+    """Those of one seed and feature set."""
+
     key: str
     corpus: Corpus
+    symbols: bytes
     protocol: Protocol
     settings: FeatureSet
     seed: int
+    pool: ThreadPool
+    report: Callable[[str], None]
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -36,87 +45,117 @@ class FeatureRequest:
 
     @property
     def description(self) -> str:
-        return f"{self.settings.name}, {self.settings.units} units, seed {self.seed}, {self.corpus.name}"
+        return f"features {self.settings.name}, {self.settings.units} units, seed {self.seed}, {self.corpus.name}"
+
+    def in_memory(self) -> Opened:
+        matrix = aligned_zeros(self.shape, self.settings.storage)
+        return self._splits(matrix), {"reservoir_sha256": self._fill(matrix), "features_xxh3": self._hash(matrix)}
+
+    @contextmanager
+    def cached(self, cache: Cache, beside: int, sparing: Collection[str] | None = None) -> Iterator[Opened]:
+        """They cannot be evicted while the block runs. Room is made for `beside` bytes more, as `room_for` makes it."""
+        with ExitStack() as use:
+            with cache.mutex(f"build-{cache.private_name(self.key)}"):
+                use.enter_context(cache.using(self.key))
+                if not (found := self._open(cache)):
+                    use.close()
+                    cache.evict(self.key, wait=True)  # never from under another job, which on NFS would lose it
+                    try:
+                        use.enter_context(cache.using(self.key))
+                        found = self._build(cache, beside, sparing)
+                    except BaseException:
+                        use.close()
+                        cache.evict(self.key)
+                        raise
+            matrix, hashes = found
+            splits = self._splits(matrix)
+            yield splits | {"train": replace(splits["train"], expect=Pager(matrix).expect)}, hashes
+
+    def _splits(self, matrix: np.ndarray) -> dict[str, Split]:
+        return reservoir.splits(matrix, self.symbols, self.corpus, self.protocol)
+
+    def _fill(self, matrix: np.ndarray) -> str:
+        self.report("computing features")
+        network = reservoir.draw(self.settings, self.seed, self.corpus.classes)
+        reservoir.write_splits(network, matrix, self.symbols, self.corpus, self.protocol, self.pool)
+        return network.digest()
+
+    def _hash(self, matrix: np.ndarray) -> str:
+        flat = matrix.reshape(-1).view(np.uint8)
+        digests = dict.fromkeys(range(0, flat.size, _HASH_CHUNK), b"")
+
+        def hash_chunk(start: int) -> None:
+            digests[start] = xxhash.xxh3_128_digest(flat[start : start + _HASH_CHUNK].data)
+
+        self.pool.each(hash_chunk, list(digests))
+        return xxhash.xxh3_128_hexdigest(b"".join(digests.values()))
+
+    def _open(self, cache: Cache) -> tuple[np.memmap, dict[str, str]] | None:
+        if not (hashes := cache.published(self.key)):
+            return None
+        self.report("checking features")
+        matrix = np.memmap(cache.large_path(self.key), self.settings.storage, "r", shape=self.shape)
+        advise(matrix, "MADV_HUGEPAGE")
+        return (matrix, hashes) if self._hash(matrix) == hashes["features_xxh3"] else None
+
+    def _build(self, cache: Cache, beside: int, sparing: Collection[str] | None) -> tuple[np.memmap, dict[str, str]]:
+        path, size = cache.large_path(self.key), self.protocol.feature_bytes(self.settings)
+        self.report("making room for features")
+        try:
+            with cache.room_for(size + beside, f"{self.description},", sparing), path.open("x+b") as stream:
+                stream.truncate(size)
+                if hasattr(os, "posix_fallocate"):  # else a full disk would end the process with a bus error
+                    os.posix_fallocate(stream.fileno(), 0, size)
+            matrix = np.memmap(path, self.settings.storage, "r+", shape=self.shape)
+            advise(matrix, "MADV_HUGEPAGE")
+            hashes = {"reservoir_sha256": self._fill(matrix), "features_xxh3": self._hash(matrix)}
+            matrix.flush()  # before it is published, or another node would read a matrix that seems damaged
+        except OSError as error:
+            error.filename = error.filename or str(path)
+            raise
+        cache.publish(self.key, self.description, hashes)
+        return matrix, hashes
 
 
-@contextmanager
-def open_features(
-    cache: Cache, request: FeatureRequest, text: bytes, crew: Crew, report: Callable[[str], None]
-) -> Iterator[tuple[dict[str, Split], dict[str, Any]]]:
-    """The three splits and their hashes. They cannot be evicted while the block runs."""
-    key, protocol = request.key, request.protocol
-    symbols = {
-        split: np.frombuffer(bytearray(text[slice(*protocol.span(request.corpus, split))].translate(_SYMBOLS)), "u1")
-        for split in SPLITS
-    }
-    with cache.lock(f"use-{key}", shared=True):
-        with cache.lock(f"build-{key}"):
-            report("checking features")
-            matrix = _open_checked(cache, request, crew)
-            if matrix is None:
-                report("computing features")
-                matrix = _build(cache, request, symbols, crew)
-            cache.manifest_path(key).touch()
-        parts = _by_split(matrix, protocol)
-        hashes = {name: cache.manifest(key).get(name) for name in ("reservoir_sha256", "features_xxh3")}
-        splits = {split: Split(parts[split], symbols[split][protocol.washout + 1 :]) for split in SPLITS}
-        yield splits | {"train": replace(splits["train"], pager=Pager(matrix))}, hashes
+def _mapping(matrix: np.memmap) -> mmap.mmap:
+    return cast(mmap.mmap, matrix.base)
 
 
-def _by_split(matrix: np.ndarray, protocol: Protocol) -> dict[str, np.ndarray]:
-    edges = np.cumsum([protocol.rows(split) for split in SPLITS])
-    return dict(zip(SPLITS, np.split(matrix, edges[:-1]), strict=True))
+def advise(matrix: np.memmap, advice: str) -> None:
+    """Only a hint, and not every system knows each one."""
+    with suppress(AttributeError, OSError):
+        _mapping(matrix).madvise(getattr(mmap, advice))
 
 
-def _hash(matrix: np.ndarray, crew: Crew) -> str:
-    flat = matrix.reshape(-1).view(np.uint8)
-    digests = dict.fromkeys(range(0, flat.size, _HASH_CHUNK), b"")
-
-    def hash_chunk(start: int) -> None:
-        digests[start] = xxhash.xxh3_128_digest(flat[start : start + _HASH_CHUNK].data)
-
-    crew.each(hash_chunk, list(digests))
-    return xxhash.xxh3_128_hexdigest(b"".join(digests.values()))
+def _blocks_read() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_inblock
 
 
-def _open_checked(cache: Cache, request: FeatureRequest, crew: Crew) -> np.memmap | None:
-    expected = cache.manifest(request.key).get("features_xxh3")
-    try:
-        matrix = np.lib.format.open_memmap(cache.matrix_path(request.key), "r") if expected else None
-    except Exception:  # a damaged header can fail in NumPy's parser in many ways
-        return None
-    if matrix is None or (matrix.shape, matrix.dtype) != (request.shape, np.dtype(request.settings.storage)):
-        return None
-    advise(matrix, "MADV_HUGEPAGE")
-    return matrix if matrix.flags.c_contiguous and _hash(matrix, crew) == expected else None
+class Pager:
+    """Tells the system how a matrix is read, which is by random rows.
 
+    In memory, huge pages save address translations. Out of it, each missing row would be served by a blocking read of
+    its whole neighbourhood; asking for just the next batch's pages lets the disk work beside the arithmetic.
+    """
 
-def _build(cache: Cache, request: FeatureRequest, symbols: dict[str, np.ndarray], crew: Crew) -> np.memmap:
-    settings, path = request.settings, cache.matrix_path(request.key)
-    cache.discard_features(request.key)
-    try:
-        with cache.room_for(request.protocol.feature_bytes(settings), f"feature set {request.description},"):
-            matrix = _allocate(path, request)
-        network = reservoir.draw(settings, request.seed)
-        for split, part in _by_split(matrix, request.protocol).items():
-            reservoir.write_states(network, symbols[split], request.protocol.washout, part, crew)
-    except BaseException:
-        cache.discard_features(request.key)
-        raise
-    manifest = {
-        "description": request.description,
-        "reservoir_sha256": network.digest(),
-        "features_xxh3": _hash(matrix, crew),
-    }
-    write_atomically(cache.manifest_path(request.key), json_text(manifest))
-    return matrix
+    def __init__(self, matrix: np.memmap) -> None:
+        self._matrix = matrix
+        advise(matrix, "MADV_NOHUGEPAGE")  # those already mapped stay; a missing row must not read 2 MB
+        advise(matrix, "MADV_RANDOM")
+        self._blocks = _blocks_read()
+        self._reader = ThreadPoolExecutor(1)
+        self._reading: Future[None] | None = None
 
+    def expect(self, rows: np.ndarray) -> None:
+        """Call before each step with the rows of the step after it."""
+        if self._reading:
+            self._reading.result()
+        before, self._blocks = self._blocks, _blocks_read()
+        if self._blocks - before >= BLOCKS_THAT_SHOW_PAGING:
+            self._reading = self._reader.submit(self._request, rows)
 
-def _allocate(path: Path, request: FeatureRequest) -> np.memmap:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    matrix = np.lib.format.open_memmap(path, "w+", request.settings.storage, request.shape)
-    if hasattr(os, "posix_fallocate"):  # else a full disk would end the process with a bus error
-        with path.open("r+b") as stream:
-            os.posix_fallocate(stream.fileno(), 0, path.stat().st_size)
-    advise(matrix, "MADV_HUGEPAGE")
-    return matrix
+    def _request(self, rows: np.ndarray) -> None:
+        mapping, row_bytes = _mapping(self._matrix), self._matrix.strides[0]
+        for start in (rows * row_bytes).tolist():
+            skipped = start % mmap.PAGESIZE
+            mapping.madvise(mmap.MADV_WILLNEED, start - skipped, row_bytes + skipped)

@@ -6,16 +6,16 @@ import numpy as np
 
 from switchback.experiments import user_code as plugins
 from switchback.experiments.readout import streams
-from switchback.experiments.readout.thread_pool import Crew
-from switchback.experiments.readout.features import FeatureRequest, open_features
 from switchback.experiments.readout.descent import Fit, Progress
-from switchback.model.outcome import Outcome
+from switchback.experiments.readout.features import FeatureRequest, open_features
+from switchback.experiments.readout.settings import CLASSES
+from switchback.experiments.readout.thread_pool import Crew
 from switchback.experiments.readout.training import Trainer
 from switchback.model.lock import FitId
+from switchback.model.outcome import Outcome
 from switchback.pipeline.corpus_text import corpus_text
-from switchback.workflow.progress import Reporter
 from switchback.pipeline.store import Store
-from switchback.experiments.readout.settings import CLASSES
+from switchback.workflow.progress import Reporter
 
 
 def fit_readouts(store: Store, wanted: list[FitId], threads: int, reporter: Reporter) -> None:

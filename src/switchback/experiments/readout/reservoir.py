@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from switchback.model.errors import InputError
 from switchback.experiments.readout import streams
-from switchback.experiments.readout.thread_pool import Crew
+from switchback.experiments.readout.gradients import Split, aligned_zeros, as_kernel_input
 from switchback.experiments.readout.kernels.recurrence import LANES, advance
-from switchback.experiments.readout.gradients import aligned_zeros, as_kernel_input
-from switchback.experiments.readout.settings import CLASSES, FeatureSet
+from switchback.experiments.readout.settings import SPLITS, Corpus, FeatureSet, Protocol
+from switchback.experiments.readout.thread_pool import ThreadPool
+from switchback.model.errors import InputError
 
 FIRST_WARM_UP = 256
 STRETCH_PER_WARM_UP = 16
@@ -36,8 +36,8 @@ def dense(columns: np.ndarray, values: np.ndarray) -> np.ndarray:
     return matrix
 
 
-def draw(settings: FeatureSet, seed: int) -> Reservoir:
-    return Reservoir(settings, *_draw_recurrence(settings, seed), _draw_inputs(settings, seed))
+def draw(settings: FeatureSet, seed: int, classes: int) -> Reservoir:
+    return Reservoir(settings, *_draw_recurrence(settings, seed), _draw_inputs(settings, seed, classes))
 
 
 def _draw_recurrence(settings: FeatureSet, seed: int) -> tuple[np.ndarray, np.ndarray]:
@@ -53,17 +53,37 @@ def _draw_recurrence(settings: FeatureSet, seed: int) -> tuple[np.ndarray, np.nd
     return columns, values * (settings.radius / radius)
 
 
-def _draw_inputs(settings: FeatureSet, seed: int) -> np.ndarray:
-    stream, shape = streams.input_stream(seed), (CLASSES, settings.units)
+def _draw_inputs(settings: FeatureSet, seed: int, classes: int) -> np.ndarray:
+    stream, shape = streams.input_stream(seed), (classes, settings.units)
     if settings.inputs == "uniform":
         return (2 * stream.random(shape) - 1) * settings.input_scale
     weights = (2.0 * stream.integers(2, size=shape) - 1) * settings.input_scale
     if settings.inputs == "one-symbol":
-        weights *= np.arange(CLASSES)[:, None] == stream.integers(CLASSES, size=settings.units)
+        weights *= np.arange(classes)[:, None] == stream.integers(classes, size=settings.units)
     return weights
 
 
-def write_states(reservoir: Reservoir, symbols: np.ndarray, washout: int, out: np.ndarray, crew: Crew) -> None:
+def splits(matrix: np.ndarray, symbols: bytes, corpus: Corpus, protocol: Protocol) -> dict[str, Split]:
+    """A matrix's rows by split. Each row's target is the character after the one that led to it."""
+    parts = np.split(matrix, np.cumsum([protocol.rows(split) for split in SPLITS])[:-1])
+    return {
+        split: Split(part, _piece(symbols, protocol.span(corpus, split))[protocol.washout + 1 :])
+        for split, part in zip(SPLITS, parts, strict=True)
+    }
+
+
+def write_splits(
+    reservoir: Reservoir, matrix: np.ndarray, symbols: bytes, corpus: Corpus, protocol: Protocol, pool: ThreadPool
+) -> None:
+    for name, split in splits(matrix, symbols, corpus, protocol).items():
+        write_states(reservoir, _piece(symbols, protocol.span(corpus, name)), protocol.washout, split.features, pool)
+
+
+def _piece(symbols: bytes, span: tuple[int, int]) -> np.ndarray:
+    return np.frombuffer(bytearray(symbols[slice(*span)]), np.uint8)
+
+
+def write_states(reservoir: Reservoir, symbols: np.ndarray, washout: int, out: np.ndarray, pool: ThreadPool) -> None:
     """Fill `out` [rows, width] with the states after symbols[washout:], starting from zero.
 
     Stretches of text run side by side, each from zero a warm-up before its start. That is right only if the
@@ -71,12 +91,12 @@ def write_states(reservoir: Reservoir, symbols: np.ndarray, washout: int, out: n
     not, the warm-up grows, until in the end a single stretch holds the whole text.
     """
     warm_up = FIRST_WARM_UP
-    while not _write_stretches(reservoir, symbols[: washout + len(out)], washout, out, warm_up, crew):
+    while not _write_stretches(reservoir, symbols[: washout + len(out)], washout, out, warm_up, pool):
         warm_up *= 4
 
 
 def _write_stretches(
-    reservoir: Reservoir, symbols: np.ndarray, washout: int, out: np.ndarray, warm_up: int, crew: Crew
+    reservoir: Reservoir, symbols: np.ndarray, washout: int, out: np.ndarray, warm_up: int, pool: ThreadPool
 ) -> bool:
     settings = reservoir.settings
     stretch = min(warm_up * STRETCH_PER_WARM_UP, len(symbols))
@@ -114,7 +134,7 @@ def _write_stretches(
         if not seams_hold(first, last):
             broken.append(first)
 
-    crew.each(run, range(0, stretches, LANES))
+    pool.each(run, range(0, stretches, LANES))
     return not broken and seams_hold(0, stretches)
 
 

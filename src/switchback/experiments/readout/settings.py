@@ -1,5 +1,8 @@
 """What a readout experiment is made of. These models are part of the lock's format."""
 
+import hashlib
+from functools import cache
+from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -7,7 +10,6 @@ from pydantic import Field
 from switchback.model.values import Name, Real, Strict, Whole
 
 ALPHABET = b" abcdefghijklmnopqrstuvwxyz"
-CLASSES = len(ALPHABET)
 PADDING = 32  # feature matrices are padded with zeros to a multiple of this width
 LOSS_BLOCKS = 100
 SPLITS = ("train", "valid", "test")
@@ -15,6 +17,16 @@ STOPPING = ("max_epochs", "patience", "max_gradients")  # what a cell may set fo
 
 Characters = Annotated[Whole, Field(ge=LOSS_BLOCKS, le=1_000_000_000)]
 Epochs = Annotated[Whole, Field(ge=1, le=100_000)]
+
+KERNEL_SOURCES = ("settings.py", "kernels/*.py")
+NUMERICAL_SOURCES = (*KERNEL_SOURCES, "streams.py", "reservoir.py", "gradients.py", "training.py", "optimizers/*.py")
+"""All the code that decides a fit's numbers. Its hash keys the cache, so that nothing stale is served."""
+
+
+@cache
+def source_hash(patterns: tuple[str, ...] = NUMERICAL_SOURCES) -> str:
+    paths = [path for pattern in patterns for path in sorted(Path(__file__).parent.glob(pattern))]
+    return hashlib.sha256("".join(path.read_text(encoding="utf-8") for path in paths).encode()).hexdigest()
 
 
 class Corpus(Strict):
@@ -25,6 +37,14 @@ class Corpus(Strict):
     sha256: str
     valid_start: Whole
     test_start: Whole
+    alphabet: str | None = None
+    """A text's own characters, in the order of their numbers. Without them, the alphabet is text8's."""
+    pooled: Whole = 0
+    """How many rarer characters share one further symbol."""
+
+    @property
+    def classes(self) -> int:
+        return len(self.alphabet or ALPHABET) + bool(self.pooled)
 
 
 class FeatureSet(Strict):
@@ -81,6 +101,10 @@ class Protocol(Strict):
     def most_epochs(self) -> int:
         """Each step takes a gradient or more, so a budget in gradients caps the epochs too."""
         return min(self.max_epochs, -(-self.max_gradients // self.steps)) if self.max_gradients else self.max_epochs
+
+    @property
+    def most_steps(self) -> int:
+        return min(self.max_epochs * self.steps, self.max_gradients or self.max_epochs * self.steps)
 
     def rows(self, split: str) -> int:
         return int(getattr(self, f"{split}_chars"))

@@ -1,4 +1,4 @@
-"""The random streams of a seed. Each is spawned apart, so that using one never shifts another."""
+"""The random streams of a seed. Each is spawned separately, so that using one never shifts another."""
 
 import numpy as np
 

@@ -7,7 +7,7 @@ from typing import TypeVar
 Task = TypeVar("Task")
 
 
-class Crew:
+class ThreadPool:
     def __init__(self, threads: int) -> None:
         self.threads = threads
         self._helpers = ThreadPoolExecutor(max(threads - 1, 1))

@@ -1,36 +1,130 @@
-"""The fits of one seed and feature set, advancing together over each batch."""
+"""Fitting: each cell's descent with the rules that stop it, and the cells of one seed advancing together."""
 
+import hashlib
+import math
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from switchback.experiments.readout import streams
-from switchback.experiments.readout.thread_pool import Crew
-from switchback.experiments.readout.descent import Fit
-from switchback.experiments.readout.optimizers.base import Step
-from switchback.model.outcome import Outcome
 from switchback.experiments.readout.gradients import Readouts, Split
+from switchback.experiments.readout.optimizers.base import Optimizer, Step
+from switchback.experiments.readout.settings import Protocol
+from switchback.experiments.readout.thread_pool import ThreadPool
+from switchback.model.outcome import Outcome, Status
+
+
+@dataclass(eq=False)
+class Descent:
+    """One fit under way. Pickled, it is the fit's checkpoint."""
+
+    optimizer: Optimizer
+    protocol: Protocol
+    weights: np.ndarray
+    best_weights: np.ndarray | None = None
+    best_epoch: int = 0
+    best_blocks: list[float] = field(default_factory=list)
+    gradients: int = 0
+    trace: list[dict[str, float]] = field(default_factory=list)
+    epoch_seconds: list[float] = field(default_factory=list)
+    notes: dict[str, tuple[float, int]] = field(default_factory=dict)
+    stopped: str | None = None
+    error: BaseException | None = None
+    seconds: float = 0.0  # this fit's share of the current epoch
+
+    @staticmethod
+    def start(
+        kind: type[Optimizer], settings: dict[str, Any], protocol: Protocol, shape: tuple[int, int], seed: int
+    ) -> "Descent":
+        given: dict[str, Any] = {"protocol_clip": protocol.clip, "protocol_momentum": protocol.momentum}
+        given |= {"weights_shape": shape, "planned_steps": protocol.most_steps}
+        size = math.prod(shape)
+        return Descent(kind(size, seed, **given | settings), protocol, np.zeros(size))
+
+    @property
+    def scored_weights(self) -> bytes:
+        """The best weights, as the kernel scored them."""
+        return np.asarray(self.best_weights).astype(np.float32).tobytes()
+
+    @property
+    def epochs(self) -> int:
+        return len(self.trace)
+
+    @property
+    def has_budget(self) -> bool:
+        return self.protocol.max_gradients is None or self.gradients < self.protocol.max_gradients
+
+    def close_epoch(self, bpc: float, blocks: list[float]) -> None:
+        protocol = self.protocol
+        notes, self.optimizer.notes = self.optimizer.notes, {}
+        for name, (total, count) in notes.items():
+            earlier_total, earlier_count = self.notes.get(name, (0.0, 0))
+            self.notes[name] = earlier_total + total, earlier_count + count
+        self.trace.append({"gradients": self.gradients, "val_bpc": bpc, **_means(notes)})
+        self.epoch_seconds.append(round(self.seconds, 3))
+        self.seconds = 0.0
+        if not math.isfinite(bpc) or bpc > protocol.tripwire:
+            self.stopped = "tripwire"
+            return
+        if not self.best_epoch or bpc < self.trace[self.best_epoch - 1]["val_bpc"]:
+            self.best_epoch, self.best_blocks = self.epochs, blocks
+            self.best_weights = self.weights.copy()
+        if self.epochs - self.best_epoch >= protocol.patience:
+            self.stopped = "patience"
+        elif not self.has_budget:
+            self.stopped = "max_gradients"
+        elif self.epochs >= protocol.max_epochs:
+            self.stopped = "max_epochs"
+
+    def outcome(self, test: tuple[float, list[float]] | None) -> Outcome:
+        """`test` is the score of the best weights; a void fit has none."""
+        values: dict[str, Any] = {"epochs": self.epochs, "gradients": self.gradients, "stopped": self.stopped}
+        provenance: dict[str, Any] = {
+            "seconds": round(sum(self.epoch_seconds), 3),
+            "epoch_seconds": self.epoch_seconds,
+        }
+        if test is None or self.best_weights is None:
+            return Outcome(Status.DIVERGED, values, self.trace, provenance=provenance)
+        scores = np.array([entry["val_bpc"] for entry in self.trace])
+        values |= {
+            "best_epoch": self.best_epoch,
+            "val_bpc": float(scores.min()),
+            "test_bpc": test[0],
+            "last_bpc": float(scores[-1]),
+            "swing": float(scores.max() - scores.min()),
+            "rebound": float((scores - np.minimum.accumulate(scores)).max()),
+            **_means(self.notes),
+        }
+        provenance["weights_sha256"] = hashlib.sha256(self.scored_weights).hexdigest()
+        blocks = {"valid": self.best_blocks, "test": test[1]}
+        return Outcome(Status.OK, values, self.trace, blocks, provenance)
+
+
+def _means(notes: dict[str, tuple[float, int]]) -> dict[str, float]:
+    return {name: total / count for name, (total, count) in notes.items()}
 
 
 @dataclass
 class _Request:
     """A step under way, and the point whose gradient it is waiting for."""
 
-    fit: Fit
+    fit: Descent
     step: Step
     point: Any = None
 
 
 class Trainer:
-    def __init__(self, splits: dict[str, Split], units: int, seed: int, slots: int, crew: Crew) -> None:
-        self._splits, self._seed, self._crew = splits, seed, crew
-        self._readouts = Readouts(units, slots, crew)
+    def __init__(
+        self, splits: dict[str, Split], shape: tuple[int, int], seed: int, slots: int, pool: ThreadPool
+    ) -> None:
+        self._splits, self._seed, self._pool = splits, seed, pool
+        self._readouts = Readouts(shape[0], shape[1] - 1, slots, pool)
 
-    def train(self, fits: list[Fit]) -> Iterator[tuple[Fit, Outcome | None]]:
-        """Yield each fit after each of its epochs, with its outcome once it has stopped."""
+    def train(self, fits: list[Descent]) -> Iterator[tuple[Descent, Outcome | None]]:
+        """Yield each fit after each of its epochs, with its outcome once it has stopped without an error."""
         running = list(fits)
         while running:
             # Checkpoints may stand at different epochs; those behind catch up first.
@@ -39,13 +133,13 @@ class Trainer:
             self._run_epoch(cohort, epoch)
             for fit in cohort:
                 outcome = self._outcome(fit)
-                if outcome:
+                if outcome or fit.error:
                     running.remove(fit)
                 yield fit, outcome
 
-    def step(self, fits: list[Fit], rows: np.ndarray) -> None:
+    def step(self, fits: list[Descent], rows: np.ndarray) -> None:
         """One step of every fit on one batch. Those that ask for more gradients get further passes."""
-        waiting = [_Request(fit, fit.optimizer.requests(fit.progress.weights)) for fit in fits]
+        waiting = [_Request(fit, fit.optimizer.requests(fit.weights)) for fit in fits]
         for request in waiting:
             self._resume(request, None)
         # A step that the budget cannot finish is dropped, so a budget is never exceeded.
@@ -62,7 +156,7 @@ class Trainer:
 
     def _answer(self, slot: int, request: _Request) -> None:
         fit, started = request.fit, time.perf_counter()
-        fit.progress.gradients += 1
+        fit.gradients += 1
         if fit.optimizer.needs_loss:
             fit.optimizer.loss = self._readouts.loss(slot)
         with np.errstate(all="ignore"):  # overflow is a result, which the tripwire reports
@@ -74,20 +168,20 @@ class Trainer:
         try:
             request.point = np.asarray(request.step.send(gradient), np.float64).reshape(self._readouts.size)
         except StopIteration as finished:
-            request.fit.progress.weights = finished.value
+            request.fit.weights = finished.value
         except (Exception, SystemExit) as error:  # a plug-in's fault must not cost the cells beside it
             request.fit.error = error
 
-    def _run_epoch(self, cohort: list[Fit], epoch: int) -> None:
+    def _run_epoch(self, cohort: list[Descent], epoch: int) -> None:
         protocol = cohort[0].protocol
         batches = streams.batches(self._seed, epoch, protocol.train_chars, protocol.batch_size)
         for index, rows in enumerate(batches):
-            if pager := self._splits["train"].pager:
-                pager.expect(batches[min(index + 1, len(batches) - 1)])
+            if expect := self._splits["train"].expect:
+                expect(batches[min(index + 1, len(batches) - 1)])
             self.step([fit for fit in cohort if not fit.error], rows)
         sound = [fit for fit in cohort if not fit.error]
         started = time.perf_counter()
-        scores = self._score([fit.progress.weights for fit in sound], "valid")
+        scores = self._score([fit.weights for fit in sound], "valid")
         seconds = time.perf_counter() - started
         for fit, score in zip(sound, scores, strict=True):
             fit.seconds += seconds / len(sound)
@@ -98,12 +192,10 @@ class Trainer:
             self._readouts.place(slot, weights)
         return self._readouts.score(self._splits[split], len(vectors))
 
-    def _outcome(self, fit: Fit) -> Outcome | None:
-        if fit.error:
-            return Outcome.failure(fit.error)
-        if not fit.progress.stopped:
+    def _outcome(self, fit: Descent) -> Outcome | None:
+        if fit.error or not fit.stopped:
             return None
-        best = fit.progress.best_weights
-        if best is None or fit.progress.stopped == "tripwire":
+        best = fit.best_weights
+        if best is None or fit.stopped == "tripwire":
             return fit.outcome(None)
         return fit.outcome(self._score([best], "test")[0])

@@ -1,18 +1,17 @@
 """Numba decorators, with a compile cache that is never stale and never raced on."""
 
-import os
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numba
 
-from switchback.experiments.readout.source import numerical_source_hash
+from switchback.experiments.readout.settings import KERNEL_SOURCES, source_hash
+from switchback.storage.cache import user_folder
 from switchback.storage.files import mutex
 
-# Numba notices an edit to a kernel's own file but not to what it calls, so the folder is named by all sources.
-_base = os.environ.get("NUMBA_CACHE_DIR")
-_folder = Path(_base or "") / numerical_source_hash()[:16]
+# Compiled code is the user's own, since a workspace's could be anyone's, and so every workspace shares it.
+# Numba notices an edit to a kernel's own file but not to what it calls, so the folder is named by all their sources.
+_folder = user_folder() / "kernels" / source_hash(KERNEL_SOURCES)[:16]
 
 
 def helper(function: Callable[..., Any]) -> Any:
@@ -22,16 +21,14 @@ def helper(function: Callable[..., Any]) -> Any:
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile, at its first call, a function that Python threads may run side by side."""
-    if not _base:
-        return numba.njit(nogil=True, error_model="numpy", _nrt=False)(function)
     previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_folder)
     dispatcher = numba.njit(nogil=True, error_model="numpy", _nrt=False, cache=True)(function)
     numba.config.CACHE_DIR = previous
-    compile_unlocked = dispatcher.compile
+    compile_unguarded = dispatcher.compile
 
-    def compile_locked(signature: Any) -> Any:
-        with mutex(_folder / f"{function.__name__}.lock"):
-            return compile_unlocked(signature)
+    def compile_guarded(signature: Any) -> Any:
+        with mutex(_folder / f"{function.__name__}.mutex"):
+            return compile_unguarded(signature)
 
-    dispatcher.compile = compile_locked
+    dispatcher.compile = compile_guarded
     return dispatcher

@@ -37,8 +37,8 @@ def tanh(x: Any) -> Any:
 
 @helper
 def log_of_sum(x: float) -> float:
-    """For a scalar in [1, 32], as a softmax's sum is: ln x = n·ln 2 + 2·atanh((m − 1)/(m + 1))."""
-    halvings = (x > 1.4) + (x > 2.8) + (x > 5.6) + (x > 11.2) + (x > 22.4)
+    """For a scalar in [1, 256], as a softmax's sum is: ln x = n·ln 2 + 2·atanh((m − 1)/(m + 1))."""
+    halvings = (x > 1.4) + (x > 2.8) + (x > 5.6) + (x > 11.2) + (x > 22.4) + (x > 44.8) + (x > 89.6) + (x > 179.2)
     scale = float(1 << halvings)
     ratio = (x - scale) / (x + scale)
     series = 0.0

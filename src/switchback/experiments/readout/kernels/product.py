@@ -6,16 +6,19 @@ Given 32-lane vectors, LLVM spills sums to memory and runs at half the speed.
 
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from switchback.experiments.readout.kernels.simd import Vector, address, broadcast, call
+from switchback.experiments.readout.kernels.compiler import kernel
+from switchback.experiments.readout.kernels.simd import Vector, address, broadcast, call, filled, fma, load, store
 from switchback.experiments.readout.settings import PADDING as LANES
 
 BLOCK = 128  # the stride of `left`'s rows, and so the longest run that is summed in one go
 _UNROLL = 4
+_DOT_LANES = 16
 
 
 @intrinsic
@@ -53,3 +56,25 @@ def multiply_three(
             builder.store(builder.fadd(builder.load(place, align=4), builder.load(total)), place, align=4)
 
     return types.void(left, types.intp, panel, types.intp, out, types.intp, types.intp), codegen
+
+
+@kernel
+def _dot(a: np.ndarray, b: np.ndarray, lanes: np.ndarray) -> float:
+    whole = a.size - a.size % _DOT_LANES
+    sums = filled(load(lanes, 0, _DOT_LANES), 0.0)
+    for start in range(0, whole, _DOT_LANES):
+        sums = fma(load(a, start, _DOT_LANES), load(b, start, _DOT_LANES), sums)
+    store(lanes, 0, sums)
+    total = 0.0
+    for lane in range(_DOT_LANES):
+        total += lanes[lane]
+    for index in range(whole, a.size):
+        total += a[index] * b[index]
+    return total
+
+
+def dot(a: np.ndarray, b: np.ndarray) -> float:
+    """a·b in float64, the same to the bit on every machine. NumPy's goes through BLAS, whose order varies."""
+    if a.shape != b.shape or a.ndim != 1:
+        raise ValueError(f"dot needs two vectors of one length, not shapes {a.shape} and {b.shape}")
+    return _dot(np.ascontiguousarray(a, np.float64), np.ascontiguousarray(b, np.float64), np.empty(_DOT_LANES))

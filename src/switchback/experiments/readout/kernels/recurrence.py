@@ -5,7 +5,6 @@ import numpy as np
 from switchback.experiments.readout.kernels.compiler import kernel
 from switchback.experiments.readout.kernels.elementary import tanh
 from switchback.experiments.readout.kernels.simd import eight, fma, load, load_transposed, store
-from switchback.experiments.readout.settings import CLASSES
 
 LANES = 8
 
@@ -33,7 +32,7 @@ def advance(
     for step in range(steps):
         for lane in range(LANES):
             position = start + lane * spacing + step
-            input_starts[lane] = (symbols[position] if 0 <= position < symbols.size else CLASSES) * width
+            input_starts[lane] = (symbols[position] if 0 <= position < symbols.size else len(inputs) - 1) * width
         for first in range(0, width, 8):
             by_unit = load_transposed(inputs, eight(input_starts, 0), first)
             for index in range(8):

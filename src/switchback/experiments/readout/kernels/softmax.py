@@ -6,6 +6,8 @@ multiplied with every cell. A cell's numbers never meet another's.
     weights   [cell, unit block, class, BLOCK] float32, and biases [cell, class]
     logits    [cell, class, BLOCK rows], overwritten by the errors p − onehot
     partials  [shard, cell, unit panel + 1, class, LANES]; the last panel holds the bias's
+
+The classes are padded to a multiple of 3. The padding's weights are zero, so its logits and errors are too.
 """
 
 import numpy as np
@@ -14,10 +16,9 @@ from switchback.experiments.readout.kernels.compiler import helper, kernel
 from switchback.experiments.readout.kernels.elementary import exp_of_negative, log_of_sum
 from switchback.experiments.readout.kernels.product import BLOCK, multiply_three
 from switchback.experiments.readout.kernels.simd import at_least, eight, filled, load, load_transposed, prefetch, store
-from switchback.experiments.readout.settings import CLASSES, PADDING
+from switchback.experiments.readout.settings import PADDING
 
 LANES = PADDING
-_SLAB = CLASSES * BLOCK
 
 
 @helper
@@ -49,28 +50,28 @@ def _forward(
     logits: np.ndarray,
     panel: np.ndarray,
 ) -> None:
-    cells, width = biases.shape[0], features.shape[1]
-    blocks = (width + BLOCK - 1) // BLOCK
+    (cells, padded), width = biases.shape, features.shape[1]
+    blocks, slab = (width + BLOCK - 1) // BLOCK, padded * BLOCK
     for cell in range(cells):
-        for symbol in range(CLASSES):
+        for symbol in range(padded):
             bias = filled(load(panel, 0, LANES), biases[cell, symbol])
             for row in range(0, BLOCK, LANES):
-                store(logits, cell * _SLAB + symbol * BLOCK + row, bias)
+                store(logits, cell * slab + symbol * BLOCK + row, bias)
     for block in range(blocks):
         depth = min(BLOCK, width - block * BLOCK)
         for row in range(0, count, LANES):
             _unpack_transposed(features, starts, row, block * BLOCK, depth, panel)
             for cell in range(cells):
-                for at in range(0, _SLAB, 3 * BLOCK):
-                    weights_at = (cell * blocks + block) * _SLAB + at
-                    multiply_three(weights, weights_at, panel, depth, logits, cell * _SLAB + at + row, BLOCK)
+                for at in range(0, slab, 3 * BLOCK):
+                    weights_at = (cell * blocks + block) * slab + at
+                    multiply_three(weights, weights_at, panel, depth, logits, cell * slab + at + row, BLOCK)
 
 
 @helper
-def _softmax(logits: np.ndarray, at: int, count: int, normalisers: np.ndarray) -> None:
+def _softmax(logits: np.ndarray, at: int, count: int, classes: int, normalisers: np.ndarray) -> None:
     """Turn one cell's logits into probabilities, leaving each row's largest logit, then its sum of exps."""
     for row in range(0, count, LANES):
-        first, end = at + row, at + row + _SLAB
+        first, end = at + row, at + row + classes * BLOCK
         largest = load(logits, first, LANES)
         for place in range(first + BLOCK, end, BLOCK):
             largest = at_least(load(logits, place, LANES), largest)
@@ -95,8 +96,9 @@ def _backward(
     partials: np.ndarray,
     panel: np.ndarray,
 ) -> None:
-    cells, panels = partials.shape[0], partials.shape[1]
-    for at in range(0, cells * _SLAB, BLOCK):
+    cells, panels, padded = partials.shape[:3]
+    slab = padded * BLOCK
+    for at in range(0, cells * slab, BLOCK):
         for row in range(count, BLOCK):
             errors[at + row] = 0.0
     for index in range(panels - 1):
@@ -105,18 +107,18 @@ def _backward(
             store(panel, row * LANES, load(features, starts[row] + unit, LANES))
         upcoming = BLOCK
         for cell in range(cells):
-            for symbol in range(0, CLASSES, 3):
+            for symbol in range(0, padded, 3):
                 # The next tile's rows are scattered in memory: fetch a few between multiplications.
                 for _ in range(min(15, 2 * BLOCK - upcoming)):
                     prefetch(features, starts[upcoming] + unit)
                     if features.itemsize == 4:
                         prefetch(features, starts[upcoming] + unit + LANES // 2)
                     upcoming += 1
-                out_at = ((cell * panels + index) * CLASSES + symbol) * LANES
-                multiply_three(errors, cell * _SLAB + symbol * BLOCK, panel, BLOCK, partials, out_at, LANES)
+                out_at = ((cell * panels + index) * padded + symbol) * LANES
+                multiply_three(errors, cell * slab + symbol * BLOCK, panel, BLOCK, partials, out_at, LANES)
     for cell in range(cells):
-        for symbol in range(CLASSES):
-            at, out_at = (cell * _SLAB + symbol * BLOCK, ((cell * panels + panels - 1) * CLASSES + symbol) * LANES)
+        for symbol in range(padded):
+            at, out_at = (cell * slab + symbol * BLOCK, ((cell * panels + panels - 1) * padded + symbol) * LANES)
             for row in range(0, BLOCK, LANES):
                 store(partials, out_at, load(partials, out_at, LANES) + load(errors, at + row, LANES))
 
@@ -128,6 +130,7 @@ def sweep(
     rows: np.ndarray,
     weights: np.ndarray,
     biases: np.ndarray,
+    classes: int,
     losses: np.ndarray,
     partials: np.ndarray,
     scratch: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
@@ -143,11 +146,11 @@ def sweep(
         for row in range(count):
             starts[2 * BLOCK + row] = targets[rows[first + row]] * BLOCK + row
         for cell in range(biases.shape[0]):
-            at = cell * _SLAB
+            at = cell * biases.shape[1] * BLOCK
             if losses.size:
                 for row in range(count):
                     normalisers[2 * BLOCK + row] = logits[at + starts[2 * BLOCK + row]]
-            _softmax(logits, at, count, normalisers)
+            _softmax(logits, at, count, classes, normalisers)
             if losses.size:
                 tile_loss = 0.0
                 for row in range(count):
@@ -161,30 +164,32 @@ def sweep(
 
 
 @kernel
-def pack(vector: np.ndarray, weights: np.ndarray, biases: np.ndarray) -> None:
+def pack(vector: np.ndarray, classes: int, weights: np.ndarray, biases: np.ndarray) -> None:
     """Lay out one cell's vector, [class, units + 1] with the bias last, as `sweep` reads it."""
-    units = vector.size // CLASSES - 1
+    units, slab = vector.size // classes - 1, biases.size * BLOCK
     whole = units - units % LANES
-    for symbol in range(CLASSES):
+    for symbol in range(classes):
         at = symbol * (units + 1)
         for unit in range(0, whole, LANES):
-            store(weights, unit // BLOCK * _SLAB + symbol * BLOCK + unit % BLOCK, load(vector, at + unit, LANES))
+            store(weights, unit // BLOCK * slab + symbol * BLOCK + unit % BLOCK, load(vector, at + unit, LANES))
         for unit in range(whole, units):
-            weights[unit // BLOCK * _SLAB + symbol * BLOCK + unit % BLOCK] = vector[at + unit]
+            weights[unit // BLOCK * slab + symbol * BLOCK + unit % BLOCK] = vector[at + unit]
         biases[symbol] = vector[at + units]
 
 
 @kernel
-def collect(partials: np.ndarray, cell: int, scale: float, gradient: np.ndarray, lanes: np.ndarray) -> None:
+def collect(
+    partials: np.ndarray, cell: int, classes: int, scale: float, gradient: np.ndarray, lanes: np.ndarray
+) -> None:
     """Add one cell's shards in order, and scale the sum into a vector laid out as `pack` takes it."""
-    shards, cells, panels = partials.shape[:3]
-    units = gradient.size // CLASSES - 1
+    shards, cells, panels, padded = partials.shape[:4]
+    units = gradient.size // classes - 1
     for index in range(panels):
-        for symbol in range(CLASSES):
-            at = ((cell * panels + index) * CLASSES + symbol) * LANES
+        for symbol in range(classes):
+            at = ((cell * panels + index) * padded + symbol) * LANES
             total = load(partials, at, LANES)
             for shard in range(1, shards):
-                total = total + load(partials, shard * cells * panels * CLASSES * LANES + at, LANES)
+                total = total + load(partials, shard * cells * panels * padded * LANES + at, LANES)
             store(lanes, 0, total)
             out_at = symbol * (units + 1) + index * LANES
             if index == panels - 1:

@@ -1,1 +1,1 @@
-"""The built-in optimizers, one a file. They are declared and loaded exactly as a user's are."""
+"""The built-in optimizers. They are declared exactly as a user's are."""

@@ -1,5 +1,6 @@
 """The interface of every optimizer, built in or not."""
 
+import inspect
 import math
 from collections.abc import Callable, Generator
 from typing import Any
@@ -7,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from switchback.experiments.readout import streams
-from switchback.experiments.readout.kernels.reduction import dot
+from switchback.experiments.readout.kernels.product import dot
+from switchback.model.errors import suggest
 
 Step = Generator[np.ndarray, np.ndarray, np.ndarray]
 """Yields points, is sent the gradient at each on the same batch, and returns the new weights."""
@@ -38,8 +40,16 @@ class Optimizer:
         *,
         protocol_clip: float = 1.0,
         protocol_momentum: float = 0.9,
+        weights_shape: tuple[int, ...] | None = None,
+        planned_steps: int | None = None,
         **settings: Any,
     ) -> None:
+        self.weights_shape = weights_shape or (size,)  # of a readout: (classes, units + 1), with the bias last
+        self.planned_steps = planned_steps  # how many it takes unless it stops early
+        kind = type(self)
+        declared = {name for base in kind.__mro__ if base is not Optimizer for name in inspect.get_annotations(base)}
+        for name in sorted(settings.keys() - declared):
+            raise TypeError(f"{kind.__name__} has no setting '{name}'{suggest(name, declared)}")
         vars(self).update(settings)
         self.rng = streams.optimizer_stream(seed)
         self.protocol_clip, self.protocol_momentum = protocol_clip, protocol_momentum
@@ -78,6 +88,8 @@ class Optimizer:
         gradient = yield self.gradient_point(weights)
         result = self.step(weights, gradient)
         moved = (yield from result) if isinstance(result, Generator) else result
+        if not isinstance(moved, np.ndarray) and hasattr(moved, "__array__"):  # a tensor of JAX or PyTorch
+            moved = np.asarray(moved).astype(np.float64)
         if not isinstance(moved, np.ndarray) or moved.shape != weights.shape:
             raise TypeError(f"step must return the new weights, an array of shape {weights.shape}")
         return moved

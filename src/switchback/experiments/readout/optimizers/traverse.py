@@ -1,17 +1,36 @@
-"""Capped-grade traverse: W ← W − stride·(grade·m̂ + √(1 − grade²)·σ·û) (traverse whitepaper, §2).
-
-û is kept orthogonal to m̂, and σ reverses every `leg` steps.
-"""
+"""Descent by a fixed stride, straight or in switchbacks (traverse whitepaper, §2)."""
 
 import math
 
 import numpy as np
 
-from switchback.experiments.readout.optimizers.base import dot, unit
-from switchback.experiments.readout.optimizers.straight import Straight
+from switchback.experiments.readout.optimizers.base import Optimizer, dot, unit
+
+
+class Straight(Optimizer):
+    """m ← βm + (1 − β)g, W ← W − stride·m̂."""
+
+    stride: float
+
+    derived = {"grade": "1", "eta_eff": "stride", "amplitude": "0", "aspect": "0"}
+    requires = ["stride > 0"]
+
+    def start(self, size: int) -> None:
+        self.average = np.zeros(size)
+
+    def downhill(self, gradient: np.ndarray) -> np.ndarray:
+        """Fold the gradient into the momentum, and return m̂."""
+        self.average *= self.protocol_momentum
+        self.average += (1 - self.protocol_momentum) * self.clipped(gradient)
+        return unit(self.average)
+
+    def step(self, weights: np.ndarray, gradient: np.ndarray) -> np.ndarray:
+        return weights - self.stride * self.downhill(gradient)
 
 
 class Traverse(Straight):
+    """W ← W − stride·(grade·m̂ + √(1 − grade²)·σ·û), with û kept orthogonal to m̂ and σ reversed every `leg` steps."""
+
     stride: float
     grade: float
     leg: int

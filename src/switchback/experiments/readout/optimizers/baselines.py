@@ -1,11 +1,40 @@
-"""Adam (Kingma and Ba, 2015): W ← W − lr·m̂/(√v̂ + ε), as torch.optim.Adam, after the protocol's clip."""
+"""The usual methods. Each gives what torch.optim does, after the protocol's clip."""
 
 import numpy as np
 
 from switchback.experiments.readout.optimizers.base import Optimizer
 
 
+class SGD(Optimizer):
+    """Stochastic gradient descent: W ← W − lr·g."""
+
+    lr: float
+
+    requires = ["lr > 0"]
+
+    def step(self, weights: np.ndarray, gradient: np.ndarray) -> np.ndarray:
+        return weights - self.lr * self.clipped(gradient)
+
+
+class Momentum(Optimizer):
+    """Heavy ball (Polyak, 1964): v ← βv + g, W ← W − lr·v."""
+
+    lr: float
+    beta: float = 0.9
+
+    requires = ["lr > 0", "0 <= beta < 1"]
+
+    def start(self, size: int) -> None:
+        self.velocity = np.zeros(size)
+
+    def step(self, weights: np.ndarray, gradient: np.ndarray) -> np.ndarray:
+        self.velocity = self.beta * self.velocity + self.clipped(gradient)
+        return weights - self.lr * self.velocity
+
+
 class Adam(Optimizer):
+    """Kingma and Ba (2015): W ← W − lr·m̂/(√v̂ + ε)."""
+
     lr: float
     beta1: float = 0.9
     beta2: float = 0.999

@@ -1,0 +1,136 @@
+"""A job's work on a readout: features, optimizers and checkpoints around the training itself."""
+
+import hashlib
+import pickle
+from contextlib import nullcontext, suppress
+from importlib.metadata import version
+from typing import Any, cast
+
+import cloudpickle
+
+from switchback.experiments import user_code
+from switchback.experiments.readout import corpus, streams
+from switchback.experiments.readout.experiment import Readout, by_features
+from switchback.experiments.readout.features import Features, Opened
+from switchback.experiments.readout.optimizers import angle, baselines, traverse
+from switchback.experiments.readout.settings import source_hash
+from switchback.experiments.readout.thread_pool import ThreadPool
+from switchback.experiments.readout.training import Descent, Trainer
+from switchback.model.experiment import Job
+from switchback.model.outcome import Fit, Outcome
+from switchback.storage import snapshots
+from switchback.storage.cache import Cache
+
+CHECKPOINT_BYTES_PER_WEIGHT = 40  # the weights, the best ones, and an optimizer's state
+
+
+def prepare(readout: Readout, job: Job) -> dict[str, Any]:
+    """If the cache is full of this study's other features, these are left to the job that needs them."""
+    work = _Work(readout, job)
+    features = work.features(job.fits[0])
+    others = readout.features_keys(job.site, {fit.seed for fit in job.lock.possible_fits}).values()
+    with suppress(BlockingIOError), features.cached(work.cache, work.checkpoint_bytes(job.fits), others) as (_, hashes):
+        return {"description": features.description, "built": True, **hashes}
+    return {"description": features.description, "built": False}
+
+
+def run(readout: Readout, job: Job) -> None:
+    _Work(readout, job).run()
+
+
+class _Work:
+    def __init__(self, readout: Readout, job: Job) -> None:
+        self.readout, self.job, self.cache = readout, job, Cache.at(job.site)
+        self.pool, self.symbols = ThreadPool(job.capacity.cores), corpus.symbols(readout.corpus, job.site)
+        self.groups = by_features(job.fits)
+        self.keys = readout.features_keys(job.site, {seed for seed, _ in self.groups})
+        self.epochs_left = {fit: readout.protocol_of(self.settings(fit)).most_epochs for fit in job.fits}
+        self.epochs, self.epochs_done = sum(self.epochs_left.values()), 0
+
+    def settings(self, fit: Fit) -> dict[str, Any]:
+        return self.job.lock.cells[fit.cell].settings
+
+    def features(self, fit: Fit) -> Features:
+        readout, settings = self.readout, self.readout.feature_set(fit.stratum)
+        key = self.keys[fit[:2]]
+        return Features(key, readout.corpus, self.symbols, readout.protocol, settings, fit.seed, self.pool, self.report)
+
+    def shape(self, fit: Fit) -> tuple[int, int]:
+        return self.readout.corpus.classes, self.readout.feature_set(fit.stratum).units + 1
+
+    def checkpoint_bytes(self, fits: list[Fit]) -> int:
+        classes, inputs = self.shape(fits[0])
+        return len(fits) * classes * inputs * CHECKPOINT_BYTES_PER_WEIGHT
+
+    def report(self, state: str) -> None:
+        self.job.report(state, self.epochs_done / self.epochs)
+
+    def run(self) -> None:
+        for group in self.groups.values():
+            running = {descent: fit for fit in group if (descent := self.resume(fit))}
+            if not running:
+                continue
+            features, is_one_of_many = self.features(group[0]), len(self.groups) > 1
+            beside = self.checkpoint_bytes(group)
+            with nullcontext(features.in_memory()) if is_one_of_many else features.cached(self.cache, beside) as opened:
+                self.train(running, opened)
+            del opened  # before the next matrix is made
+
+    def train(self, running: dict[Descent, Fit], opened: Opened) -> None:
+        (splits, hashes), first, protocol = opened, next(iter(running.values())), self.readout.protocol
+        first_batch = streams.batches(first.seed, 0, protocol.train_chars, protocol.batch_size)[0]
+        origin = hashes | {"batch_sha256": hashlib.sha256(first_batch.tobytes()).hexdigest()}
+        count = len(running)
+        self.report(f"{count} fits starting")
+        for descent, outcome in Trainer(splits, self.shape(first), first.seed, count, self.pool).train(list(running)):
+            fit, is_over = running[descent], outcome or descent.error
+            left = 0 if is_over else descent.protocol.most_epochs - descent.epochs
+            self.epochs_done += self.epochs_left[fit] - left
+            self.epochs_left[fit] = left
+            if is_over:
+                self.finish(running.pop(descent), descent, outcome, origin)
+            else:
+                self.checkpoint(fit, descent)
+            self.report(f"epoch {descent.epochs}, {len(running)} of {count} fits")
+
+    def resume(self, fit: Fit) -> Descent | None:
+        """From its checkpoint, or else from the start. None if its optimizer cannot even be set up."""
+        settings, lock = self.settings(fit), self.job.lock
+        declaration, protocol = self.readout.declaration(settings), self.readout.protocol_of(settings)
+        if declaration.file:  # a faulty file stops the job
+            kind = user_code.load(
+                snapshots.materialise(self.job.site.root, lock), declaration.file, declaration.class_name
+            )
+        else:
+            kind = (vars(angle) | vars(baselines) | vars(traverse))[declaration.class_name]
+        if checkpoint := self.cache.load(self.job.key(fit), "checkpoint"):
+            with suppress(Exception):  # a plug-in's state may not load again; starting over gives the same result
+                return cast(Descent, pickle.loads(checkpoint))
+        try:
+            own = declaration.arguments(settings, as_floats=lock.values == "typed")
+            return Descent.start(kind, own, protocol, self.shape(fit), fit.seed)
+        except (Exception, SystemExit) as error:
+            self.job.finish(fit, Outcome.failure(user_code.describe_error(error)))
+            return None
+
+    def checkpoint(self, fit: Fit, descent: Descent) -> None:
+        try:
+            content = cloudpickle.dumps(descent)  # which, unlike pickle, takes the closures that optax is made of
+        except Exception:  # a plug-in holds a file or a generator: if interrupted, its fit starts over
+            return
+        self.cache.save(self.job.key(fit), "checkpoint", content)
+
+    def finish(self, fit: Fit, descent: Descent, outcome: Outcome | None, origin: dict[str, str]) -> None:
+        if outcome is None:
+            assert descent.error
+            outcome = Outcome.failure(user_code.describe_error(descent.error))
+        elif digest := outcome.provenance.get("weights_sha256"):  # the record keeps it, for the audit to find them by
+            self.cache.save(digest, "weights", descent.scored_weights)
+        packages = {name: version(name) for name in ("numpy", "numba", "llvmlite")}
+        outcome.provenance |= origin | {
+            "source_sha256": source_hash(),
+            "threads": self.pool.threads,
+            "packages": packages,
+        }
+        self.job.finish(fit, outcome)
+        self.cache.discard(self.job.key(fit), "checkpoint")
