@@ -1,12 +1,11 @@
 """Functions that reduce many cells, or groups of cells, to one value."""
 
 from collections.abc import Callable
-from decimal import Decimal
-from statistics import median
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from switchback.expressions import values
-from switchback.expressions.values import UNDEFINED, ZERO, NoValueError, Number, Truth, Value, as_truth
+from switchback.expressions import arithmetic, values
+from switchback.expressions.arithmetic import INFINITY, ZERO, Real
+from switchback.expressions.values import UNDEFINED, NoValueError, Number, Truth, Value, as_truth
 
 
 class Member(NamedTuple):
@@ -14,6 +13,7 @@ class Member(NamedTuple):
 
     included: Truth
     arguments: list[Value]
+    source: Any = None  # the scope and row that they were evaluated on, for explanations
 
 
 class Aggregate(NamedTuple):
@@ -22,29 +22,34 @@ class Aggregate(NamedTuple):
     gives: str  # "same" is the kind of its first argument
 
 
-def _conditions(members: list[Member]) -> list[Truth]:
-    return [as_truth(member.arguments[0]) if member.arguments else values.TRUE for member in members]
+def condition(member: Member) -> Truth:
+    return as_truth(member.arguments[0]) if member.arguments else values.TRUE
 
 
-def _both(members: list[Member], conditions: list[Truth]) -> list[Truth]:
-    return [values.conjunction([m.included, truth]) for m, truth in zip(members, conditions, strict=True)]
+def is_example(member: Member) -> Truth:
+    """Whether it is included and meets the condition, as `any` and `count` ask."""
+    return values.conjunction([member.included, condition(member)])
+
+
+def is_no_exception(member: Member) -> Truth:
+    """Whether it meets the condition if it is included, as `all` asks."""
+    return values.disjunction([values.negation(member.included), condition(member)])
 
 
 def _count(members: list[Member]) -> Value:
-    truths = _both(members, _conditions(members))
+    truths = list(map(is_example, members))
     met, unknown, _ = values.tally(truths)
-    measured = any(truth.margin.is_finite() for truth in truths)
-    return Number(Decimal(met), Decimal(met + unknown), measured, tuple(truths))
+    measured = any(arithmetic.is_finite(truth.margin) for truth in truths)
+    return Number(arithmetic.real(met), arithmetic.real(met + unknown), measured, tuple(truths))
 
 
 def _any(members: list[Member]) -> Truth:
-    truths = _both(members, _conditions(members))
+    truths = list(map(is_example, members))
     return values.disjunction(truths)._replace(tally=values.tally(truths))
 
 
 def _all(members: list[Member]) -> Truth:
-    breaches = _both(members, [values.negation(truth) for truth in _conditions(members)])
-    truths = [values.negation(breach) for breach in breaches]
+    truths = list(map(is_no_exception, members))
     return values.conjunction(truths)._replace(tally=values.tally(truths))
 
 
@@ -63,17 +68,15 @@ def _numeric(reduce: Callable[..., Value], *, needs_membership: bool = True) -> 
     return apply
 
 
-def _over(function: Callable[[list[Decimal]], Decimal]) -> Callable[[list[Number]], Number]:
+def _over(function: Callable[[list[Real]], Real]) -> Callable[[list[Number]], Number]:
     """For a function that never falls when one of its arguments rises."""
-    return lambda numbers: Number(
-        function([n.low for n in numbers]),
-        function([n.high for n in numbers]),
-        any(n.measured for n in numbers),
-    )
 
+    def apply(numbers: list[Number]) -> Number:
+        low = function([number.low for number in numbers])
+        high = low if all(number.known for number in numbers) else function([number.high for number in numbers])
+        return Number(low, high, any(number.measured for number in numbers))
 
-def _mean(points: list[Decimal]) -> Decimal:
-    return sum(points, ZERO) / len(points)
+    return apply
 
 
 def _min(numbers: list[Number], certain: list[bool]) -> Number:
@@ -85,18 +88,13 @@ def _max(numbers: list[Number], certain: list[bool]) -> Number:
     return values.negative(_min([values.negative(number) for number in numbers], certain))
 
 
-def _centred(numbers: list[Number]) -> list[Decimal]:
-    centre = _mean([number.low for number in numbers])
-    return [number.low - centre for number in numbers]
-
-
 def _sd(numbers: list[Number]) -> Value:
     if len(numbers) < 2:
         raise NoValueError("it needs at least two cells")
     if not all(number.known for number in numbers):
-        return Number(ZERO, values.INFINITY, measured=True)
-    variance = sum((x * x for x in _centred(numbers)), ZERO) / (len(numbers) - 1)
-    return values.exact(variance.sqrt(), any(number.measured for number in numbers))
+        return Number(ZERO, INFINITY, measured=True)
+    variance = arithmetic.variance([number.low for number in numbers])
+    return values.point(arithmetic.sqrt(variance), any(number.measured for number in numbers))
 
 
 def _slope(ys: list[Number], xs: list[Number]) -> Value:
@@ -106,9 +104,8 @@ def _slope(ys: list[Number], xs: list[Number]) -> Value:
         raise NoValueError("it needs at least two different x values")
     if not all(y.known for y in ys):
         return values.UNKNOWN
-    pairs = list(zip(_centred(xs), _centred(ys), strict=True))
-    slope = sum((x * y for x, y in pairs), ZERO) / sum((x * x for x, _ in pairs), ZERO)
-    return values.exact(slope, any(number.measured for number in (*xs, *ys)))
+    slope = arithmetic.slope([y.low for y in ys], [x.low for x in xs])
+    return values.point(slope, any(number.measured for number in (*xs, *ys)))
 
 
 def _the(members: list[Member]) -> Value:
@@ -137,9 +134,9 @@ AGGREGATES = {
     "count": Aggregate(_count, ("truth",), "number"),
     "all": Aggregate(_all, ("truth",), "truth"),
     "any": Aggregate(_any, ("truth",), "truth"),
-    "sum": Aggregate(_numeric(_over(lambda points: sum(points, ZERO))), ("number",), "number"),
-    "mean": Aggregate(_numeric(_over(_mean)), ("number",), "number"),
-    "median": Aggregate(_numeric(_over(median)), ("number",), "number"),
+    "sum": Aggregate(_numeric(_over(arithmetic.total)), ("number",), "number"),
+    "mean": Aggregate(_numeric(_over(arithmetic.mean)), ("number",), "number"),
+    "median": Aggregate(_numeric(_over(arithmetic.median)), ("number",), "number"),
     "min": Aggregate(_numeric(_min, needs_membership=False), ("number",), "number"),
     "max": Aggregate(_numeric(_max, needs_membership=False), ("number",), "number"),
     "sd": Aggregate(_numeric(_sd), ("number",), "number"),

@@ -1,107 +1,69 @@
-"""The cells table: a lock's design joined with measurements, each row linked to its anchor."""
+"""The cells table: a plan's fits joined with their outcomes, each row linked to its anchor."""
 
 import decimal
-from collections.abc import Mapping
+import math
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import cache
+from functools import cached_property
+from numbers import Integral, Real
+from typing import Any
 
-from switchback.model.errors import SwitchbackError
 from switchback.expressions import values
-from switchback.expressions.checking import Vocabulary
-from switchback.expressions.evaluation import Row, Scope
+from switchback.expressions.arithmetic import INFINITY, ZERO
+from switchback.expressions.checking import KINDS, Vocabulary
+from switchback.expressions.evaluation import TRACE, Row, Scope, Trace
 from switchback.expressions.values import UNDEFINED, UNKNOWN, Value
-from switchback.model.lock import FitId, Lock, Settings, settings_key
-from switchback.model.values import Scalar
+from switchback.model.errors import SwitchbackError
+from switchback.model.lock import Lock
+from switchback.model.outcome import Fit, Outcomes, Status
+from switchback.model.plan import Plan
+from switchback.model.values import Settings
 
-STATUSES = ("ok", "diverged", "failed")
-_KINDS = {values.Number: "number", values.Truth: "truth", str: "text"}
+_EVERY_DIGIT = decimal.Context(prec=700)  # of the difference of two doubles
 
 
 @dataclass(frozen=True)
-class Measurement:
-    status: str
-    numbers: Mapping[str, Decimal]
+class Table:
+    plan: Plan
+    rows: dict[Fit, Row]
+    outcomes: Outcomes | None
+    references: Mapping[str, "Table"]
 
+    @property
+    def lock(self) -> Lock:
+        return self.plan.lock
 
-Measurements = Mapping[FitId, Measurement]
-Table = dict[FitId, Row]
+    def value(self, fit: Fit, column: str) -> Any:
+        """None if it is unknown, or if the cell lacks it. Settings are as they were typed."""
+        if column in (settings := self.lock.cells[fit.cell].settings):
+            return settings[column]
+        return fit.seed if column == "seed" else values.to_plain(self.rows[fit].get(column))
 
+    def exact(self, fit: Fit, column: str) -> Decimal | None:
+        """A Δ with all of its digits."""
+        if self.value(fit, column) is None:
+            return None
+        outcome = self.lock.columns.differences[column]
+        own, anchor = (Decimal(repr(self.value(each, outcome))) for each in (fit, self.plan.anchors[fit]))
+        return _EVERY_DIGIT.subtract(own, anchor)
 
-def design_row(settings: Settings, *stages: Mapping[str, str]) -> Row:
-    """A cell's settings and derived quantities. Each stage may use the one before it.
+    def is_void(self, fit: Fit) -> bool:
+        return bool(self.rows[fit]["status"] != Status.OK)
 
-    A derived number is rounded to the nearest double, so that claims see exactly what the record shows.
-    """
-    return dict.fromkeys(settings) | _design_row(settings_key(settings), *(tuple(stage.items()) for stage in stages))
-
-
-@cache  # checking, reading a table and judging each ask for every cell
-def _design_row(settings: frozenset[tuple[str, Scalar, bool]], *stages: tuple[tuple[str, str], ...]) -> Row:
-    row: Row = {name: values.from_plain(value) for name, value, _ in settings}
-    for stage in stages:
-        scope = Scope([])
-        row |= {name: values.from_plain(values.to_plain(scope.evaluate(text, row))) for name, text in stage}
-        if scope.faults:
-            raise values.NoValueError(scope.faults[0])
-    return row
-
-
-def design_rows(lock: Lock) -> dict[str, Row]:
-    optimizers = lock.readout.optimizers if lock.readout else {}
-    rows = {}
-    for name, cell in lock.cells.items():
-        own = optimizers[str(cell.settings["optimizer"])].derived if optimizers else {}
-        rows[name] = design_row(cell.settings, own, lock.derived) | {"cell": name}
-    return rows
-
-
-def differences(lock: Lock) -> dict[str, str]:
-    """The Δ columns, and the outcome that each is a difference of."""
-    columns = lock.columns
-    return {"delta": columns.metric} | ({"test_delta": columns.test_metric} if columns.test_metric else {})
-
-
-def build(
-    lock: Lock, measurements: Measurements | None, references: Mapping[str, tuple[Lock, Table]] | None = None
-) -> Table:
-    """Without measurements, every outcome is unknown. With them, there must be one for each fit."""
-    fits, designs = lock.fits, design_rows(lock)
-    if measurements is not None and (missing := [str(fit) for fit in fits if fit not in measurements]):
-        raise SwitchbackError(f"{lock.study}: no result for {len(missing)} fit(s): {', '.join(missing[:10])}")
-    table: Table = {}
-    for fit in fits:
-        measurement = measurements[fit] if measurements is not None else Measurement("failed", {})
-        numbers = measurement.numbers if measurement.status == "ok" else {}
-        outcomes: dict[str, Value] = {
-            name: values.exact(numbers[name], measured=True) if name in numbers else UNKNOWN
-            for name in lock.columns.outcomes
-        }
-        # A crash says nothing of the method, so even the status of a failed fit is unknown to claims.
-        outcomes["status"] = UNDEFINED if measurement.status == "failed" else measurement.status
-        table[fit] = designs[fit.cell] | outcomes | {"seed": values.from_plain(fit.seed), "features": fit.features}
-    _link_anchors(lock, table)
-    for alias, (other_lock, other_table) in (references or {}).items():
-        _link_reference(lock, table, alias, other_lock, other_table)
-    return table
-
-
-def _link_anchors(lock: Lock, table: Table) -> None:
-    columns = differences(lock).items()
-    with decimal.localcontext(values.CONTEXT):
-        for fit, row in table.items():
-            anchor = lock.cells[fit.cell].anchor
-            row["@anchor"] = table[FitId(fit.seed, fit.features, anchor)] if anchor else None
-            for name, outcome in columns:
-                row[name] = values.subtract(row[outcome], row["@anchor"][outcome]) if anchor else UNDEFINED
-
-
-def _link_reference(lock: Lock, table: Table, alias: str, other: Lock, other_table: Table) -> None:
-    """A fit's counterpart has its settings and feature set, on the other study's only seed or else the same one."""
-    counterparts = lock.twins_in(other)
-    for fit, row in table.items():
-        seed = other.seeds[0] if len(other.seeds) == 1 else fit.seed
-        row[f"@{alias}"] = other_table.get(FitId(seed, fit.features, counterparts[fit.cell]))
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        """The names that this study's claims may use."""
+        columns = self.lock.columns
+        designs = {fit[1:]: row for fit, row in self.rows.items()}
+        words = vocabulary_of(list(designs.values()), [*columns.ids, *columns.settings, *columns.derived])
+        outcomes = dict.fromkeys([*columns.outcomes, *columns.differences], "number") | {"status": "text"}
+        words.kinds |= outcomes
+        words.outcomes = set(outcomes)
+        words.texts["status"] = {"ok", "diverged"}
+        words.links = {"anchor": words} | {alias: other.vocabulary for alias, other in self.references.items()}
+        return words
 
 
 def vocabulary_of(rows: list[Row], names: list[str] | None = None) -> Vocabulary:
@@ -109,18 +71,99 @@ def vocabulary_of(rows: list[Row], names: list[str] | None = None) -> Vocabulary
     kinds, texts = {}, {}
     for name in names or sorted({name for row in rows for name in row}):
         present = [row[name] for row in rows if row.get(name) is not None]
-        seen = {_KINDS[type(value)] for value in present}
+        seen = {KINDS[type(value)] for value in present}
         kinds[name] = seen.pop() if len(seen) == 1 else "any"
         texts[name] = {value for value in present if isinstance(value, str)}
     return Vocabulary(kinds, texts=texts)
 
 
-def vocabulary(lock: Lock, table: Table) -> Vocabulary:
-    """The names that this study's claims may use, apart from its references."""
-    words = vocabulary_of(list(table.values()), [*lock.id_columns, *lock.columns.settings, *lock.columns.derived])
-    outcomes = dict.fromkeys([*lock.columns.outcomes, *differences(lock)], "number") | {"status": "text"}
-    words.kinds |= outcomes
-    words.outcomes = set(outcomes)
-    words.texts["status"] = {"ok", "diverged"}
-    words.links["anchor"] = words
-    return words
+def design_row(settings: Settings, *stages: Mapping[str, str]) -> Row:
+    """A cell's settings and derived quantities. Each stage may use the one before it.
+
+    A derived number is rounded to the nearest double, so that claims see exactly what the record shows.
+    """
+    row: Row = {name: _lifted(value) for name, value in settings.items()}
+    for stage in filter(None, stages):
+        scope = Scope([])
+        row |= {name: _lifted(values.to_plain(scope.evaluate(text, row))) for name, text in stage.items()}
+        if scope.faults:
+            raise values.NoValueError(scope.faults[0])
+    return row
+
+
+def _lifted(value: Any) -> Value:
+    return values.from_plain(str(value) if isinstance(value, str) else value)  # not a subclass, which has no kind
+
+
+def plain_row(settings: Settings, row: Row) -> Settings:
+    """A design row as plain values, with its settings as they were typed."""
+    return {name: settings[name] if name in settings else values.to_plain(value) for name, value in row.items()}
+
+
+def design_rows(lock: Lock) -> dict[str, Row]:
+    lacking = dict.fromkeys([*lock.columns.settings, *lock.columns.derived])
+    return {
+        name: lacking | design_row(cell.settings, lock.experiment.derived(cell.settings), lock.derived) | {"cell": name}
+        for name, cell in lock.cells.items()
+    }
+
+
+def require(lock: Lock, fits: Iterable[Fit], outcomes: Outcomes) -> None:
+    if missing := [str(fit) for fit in fits if fit not in outcomes]:
+        raise SwitchbackError(f"{lock.study}: no result for {len(missing)} fit(s): {', '.join(missing[:10])}")
+
+
+def measurement(lock: Lock, value: Any) -> Value:
+    if not isinstance(value, Real):
+        return UNKNOWN
+    number = int(value) if isinstance(value, Integral) else float(value)
+    return UNKNOWN if lock.values == "loose" and abs(number) == math.inf else values.from_plain(number, measured=True)
+
+
+def build(plan: Plan, outcomes: Outcomes | None, references: Mapping[str, Table] | None = None) -> Table:
+    """With outcomes, there must be one for each of the plan's fits. Without, every possible fit has a void row."""
+    lock, designs = plan.lock, design_rows(plan.lock)
+    if outcomes is not None:
+        require(lock, plan.fits, outcomes)
+    seeds = {seed: values.from_plain(seed) for seed in (*lock.seeds, *(lock.tune.seeds if lock.tune else ()))}
+    # A crash says nothing of the method, so even the status of a failed fit is unknown to claims.
+    void = dict.fromkeys(lock.columns.outcomes, UNKNOWN) | dict.fromkeys(
+        ["status", *lock.columns.differences], UNDEFINED
+    )
+    rows: dict[Fit, Row] = {}
+    for fit in lock.possible_fits if outcomes is None else plan.fits:
+        design = (
+            designs[fit.cell] | dict(zip(lock.columns.strata, fit.stratum, strict=True)) | {"seed": seeds[fit.seed]}
+        )
+        row = rows[fit] = design | void
+        if outcomes is not None and (outcome := outcomes[fit]).status != Status.FAILED:
+            row["status"] = str(outcome.status)
+            if outcome.status == Status.OK:
+                row |= {name: measurement(lock, outcome.values.get(name)) for name in lock.columns.outcomes}
+                row[TRACE] = Trace(outcome.trace, design)
+    differences = lock.columns.differences.items()
+    for fit, anchor in plan.anchors.items():
+        rows[fit]["@anchor"] = rows[anchor]
+        for name, column in differences:
+            with suppress(ArithmeticError):  # infinite on both sides
+                rows[fit][name] = values.subtract(rows[fit][column], rows[anchor][column])
+    for alias, other in (references or {}).items():
+        _link_reference(lock, rows, alias, other)
+    return Table(plan, rows, outcomes, references or {})
+
+
+def _link_reference(lock: Lock, rows: dict[Fit, Row], alias: str, other: Table) -> None:
+    """A fit's counterpart has its settings and stratum, on the other study's only seed or else the same one."""
+    twins, seeds = lock.twins_in(other.lock), other.lock.seeds
+    for fit, row in rows.items():
+        seed = seeds[0] if len(seeds) == 1 else fit.seed
+        row[f"@{alias}"] = other.rows.get(Fit(seed, fit.stratum, twins.get(fit.cell, "")))
+
+
+def unfitted(lock: Lock, references: Mapping[str, Lock]) -> Table:
+    """What is known before any fit, for `check`: a claim that this already decides predicts nothing."""
+    table = build(Plan(lock), None, {alias: build(Plan(other), None) for alias, other in references.items()})
+    bounded = dict.fromkeys(lock.experiment.never_negative, values.Number(ZERO, INFINITY, measured=True))
+    for row in table.rows.values():
+        row |= bounded
+    return table

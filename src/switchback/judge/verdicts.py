@@ -1,54 +1,79 @@
-"""Verdicts on a lock's claims, and its promotion rule. The result is what verdicts.json holds."""
+"""Verdicts on a lock's claims, and its promotion rule."""
 
-from decimal import Decimal
-from typing import Any, NamedTuple
+import ast
+from typing import NamedTuple
 
-from switchback.expressions import checking
-from switchback.expressions import values
-from switchback.expressions.evaluation import Row, Scope
+from switchback.expressions import syntax, values
+from switchback.expressions.arithmetic import is_finite, nearest_double, negated, real
+from switchback.expressions.evaluation import Scope, bare_names, link_of, readings_in
+from switchback.expressions.values import FALSE, TRUE, UNSURE, Number, Truth, Value, as_truth
+from switchback.judge import estimates
 from switchback.judge.table import Table
-from switchback.expressions.values import UNSURE, Truth, as_truth
-from switchback.model.lock import Claim, FitId, Lock
+from switchback.model.lock import Claim, Estimate, Lock
+from switchback.model.outcome import Fit
+from switchback.model.verdicts import ClaimVerdict, Count, Interval, Ruling, Verdict, Verdicts
+from switchback.model.wording import plural, some_of
 
-WORDS = {True: "hit", False: "miss", None: "unjudgeable"}
+WORDS = {True: Verdict.HIT, False: Verdict.MISS, None: Verdict.UNJUDGEABLE}
+TRUTHS = {Verdict.HIT: TRUE, Verdict.MISS: FALSE, Verdict.INCONCLUSIVE: UNSURE, Verdict.UNJUDGEABLE: UNSURE}
+_VOID = "it depends on values that are void or not given"
 
 
-class Finding(NamedTuple):
+class Weighed(NamedTuple):
+    """A claim on some fits."""
+
     holds: Truth
     alternative: Truth
     reason: str | None  # why it is unjudgeable
+    counted: str  # the count in words
+    is_gated: bool = False
+    estimate: Interval | None = None
 
 
-def judge(lock: Lock, table: Table) -> dict[str, Any]:
-    fits = {str(fit): fit for fit in table}
-    already_run = set(lock.already_run)
-    deviating = lock.amendment.deviating if lock.amendment else []
-    claims, truths = {}, {}
-    for name, claim in lock.claims.items():
-        chosen = [fits[fit] for fit in lock.selected[name]]
-        groups = seed_groups(claim, chosen)
-        findings = {seed: _weigh(claim, [table[fit] for fit in group]) for seed, group in groups.items()}
-        overall = _on_every_seed(list(findings.values()))
-        truths[name] = overall.holds
-        behind = _with_anchors(lock, chosen)
-        claims[name] = {
-            "says": claim.says,
-            **_summary(claim, overall),
-            "cells": lock.selected[name],
-            "void": [str(fit) for fit in behind if table[fit]["status"] != "ok"],
-            "seen": any(str(fit) in already_run for fit in behind),
-            "deviating": name in deviating,
-        }
-        if len(findings) > 1:
-            claims[name]["per_seed"] = {str(seed): _summary(claim, finding) for seed, finding in findings.items()}
-    return {
-        "study": lock.study,
-        "digest": lock.digest,
-        "seen": lock.seen,
-        "claims": claims,
-        "promoted": promotion(lock.promote, truths) if lock.promote else None,
-        "amendment": lock.amendment.model_dump() if lock.amendment else None,
+def judge(table: Table) -> Verdicts:
+    lock = table.lock
+    claims = {name: judge_claim(table, name) for name in lock.claims}
+    truths = {name: TRUTHS[claim.verdict] for name, claim in claims.items()}
+    return Verdicts(
+        study=lock.study,
+        digest=lock.digest,
+        seen=lock.seen,
+        claims=claims,
+        promoted=promotion(lock.promote, truths) if lock.promote else None,
+        amendment=lock.amendment,
+        choices=list(table.plan.choices),
+    )
+
+
+def judge_claim(table: Table, name: str) -> ClaimVerdict:
+    lock, claim = table.lock, table.lock.claims[name]
+    selected, behind = table.plan.selected(name), table.plan.behind(name)
+    parts = {seed: _weigh(claim, scope_of(table, fits)) for seed, fits in seed_groups(claim, selected).items()}
+    overall = _on_every_seed(list(parts.values()))
+    if claim.estimate and not overall.is_gated:
+        overall = _estimated(table, name, claim.estimate)._replace(alternative=overall.alternative)
+    per_seed = {str(seed): _ruling(claim, part) for seed, part in parts.items() if len(parts) > 1 and claim.holds}
+    return ClaimVerdict(
+        **dict(_ruling(claim, overall)),
+        says=claim.says,
+        cells=list(map(str, selected)),
+        void=[str(fit) for fit in behind if table.is_void(fit)],
+        seen=not set(lock.already_run).isdisjoint(map(str, behind)) or _reads_only_the_past(lock, claim),
+        deviating=bool(lock.amendment and name in lock.amendment.deviating),
+        per_seed=per_seed or None,
+        estimate=overall.estimate,
+    )
+
+
+def _reads_only_the_past(lock: Lock, claim: Claim) -> bool:
+    """Whether every outcome that its rule reads is from a reference that had been run before the freeze."""
+    design = {*syntax.LITERALS, *lock.columns.ids, *lock.columns.settings, *lock.columns.derived}
+    sources = {
+        link_of(reading)
+        for reading in readings_in(syntax.parse(claim.rule))
+        if getattr(reading, "id", getattr(reading, "attr", None)) not in design
     }
+    return bool(sources) and sources <= {alias for alias, other in lock.references.items() if other.recorded}
 
 
 def promotion(rule: str, truths: dict[str, Truth]) -> bool | None:
@@ -56,54 +81,100 @@ def promotion(rule: str, truths: dict[str, Truth]) -> bool | None:
 
 
 def promoting_claims(lock: Lock) -> set[str]:
-    vocabulary = checking.Vocabulary(dict.fromkeys(lock.claims, "truth"))
-    return checking.check(lock.promote, vocabulary, "truth", per_cell=True) if lock.promote else set()
+    return set(lock.claims) & bare_names(syntax.parse(lock.promote or "true"))
 
 
-def seed_groups(claim: Claim, chosen: list[FitId]) -> dict[int | None, list[FitId]]:
-    """The fits judged at one go: each selected seed's, or all together."""
-    if claim.seeds == "together" or not chosen:
-        return {None: chosen}
-    groups: dict[int | None, list[FitId]] = {}
-    for fit in chosen:
+def scope_of(table: Table, fits: list[Fit]) -> Scope:
+    return Scope([table.rows[fit] for fit in fits])
+
+
+def by_seed(fits: list[Fit]) -> dict[int, list[Fit]]:
+    groups: dict[int, list[Fit]] = {}
+    for fit in fits:
         groups.setdefault(fit.seed, []).append(fit)
     return groups
 
 
-def _with_anchors(lock: Lock, fits: list[FitId]) -> list[FitId]:
-    anchors = [fit._replace(cell=anchor) for fit in fits if (anchor := lock.cells[fit.cell].anchor)]
-    return list(dict.fromkeys(fits + anchors))
+def seed_groups(claim: Claim, fits: list[Fit]) -> dict[int | None, list[Fit]]:
+    """The fits judged at one go: each selected seed's, or all together."""
+    return {None: fits} if claim.seeds == "together" or not fits else dict(by_seed(fits).items())
 
 
-def _weigh(claim: Claim, rows: list[Row]) -> Finding:
-    if not rows:
-        return Finding(UNSURE, UNSURE, "it selects no cell")
-    scope = Scope(rows)
+def on_each_seed(table: Table, text: str, fits: list[Fit], faults: list[str]) -> dict[int, Value]:
+    groups = by_seed(fits).items()
+    return {seed: Scope([table.rows[fit] for fit in group], faults).evaluate(text) for seed, group in groups}
+
+
+def per_seed_values(table: Table, name: str) -> dict[int, float | None]:
+    """The numbers behind an estimate. None where a seed's is unknown."""
+    found = on_each_seed(table, table.lock.claims[name].rule, table.plan.selected(name), [])
+    return {seed: values.to_plain(value) if isinstance(value, Number) else None for seed, value in found.items()}
+
+
+def _estimated(table: Table, name: str, estimate: Estimate) -> Weighed:
+    """The count is of the seeds whose own number lies in the region."""
+    faults: list[str] = []
+    found = on_each_seed(table, estimate.of, table.plan.selected(name), faults)
+    tally = values.tally(estimates.lies_in_region(value, estimate) for value in found.values())
+    known = {seed: value.low for seed, value in found.items() if isinstance(value, Number) and value.known}
+    numbers, confidence = list(known.values()), estimates.confidence_of(table.lock, name)
+    holds, interval, reason = UNSURE, None, None
+    if unknown := [str(seed) for seed in found if seed not in known]:
+        reason = f"no number on {plural(len(unknown), 'seed')} ({some_of(unknown)}): {faults[0] if faults else _VOID}"
+    elif infinite := [str(seed) for seed, number in known.items() if not is_finite(number)]:
+        reason = f"its number is infinite on {plural(len(infinite), 'seed')} ({some_of(infinite)}), so it has no mean"
+    elif interval := estimates.summary(numbers, confidence):
+        holds = estimates.lies_in_region(estimates.span(numbers, confidence), estimate)
+    else:
+        reason = "an interval needs two seeds or more" if len(numbers) < 2 else "its interval is out of range"
+    counted = plural(len(found), "seed") + (f", {len(unknown)} unknown" if unknown else "")
+    return Weighed(holds._replace(tally=tally), UNSURE, reason, counted, estimate=interval)
+
+
+def _weigh(claim: Claim, scope: Scope) -> Weighed:
+    if not scope.rows:
+        return Weighed(UNSURE, UNSURE, "it selects no cell", "no fits", is_gated=True)
     if claim.gate and (gate := as_truth(scope.evaluate(claim.gate))).value is not True:
-        state = "not met" if gate.value is False else "undecided"
-        return Finding(UNSURE._replace(tally=gate.tally), UNSURE, f"its gate, {claim.gate}, is {state}")
-    holds = as_truth(scope.evaluate(claim.holds))
-    reason = scope.faults[0] if scope.faults else "it depends on values that are void or not given"
+        reason = f"its gate, {claim.gate}, is {'not met' if gate.value is False else 'undecided'}"
+        counted = f"gate: {count_in_words(scope, syntax.parse(claim.gate))}"
+        return Weighed(UNSURE._replace(tally=gate.tally), UNSURE, reason, counted, is_gated=True)
+    holds = as_truth(scope.evaluate(claim.holds or "true"))
+    reason = None if holds.value is not None else scope.faults[0] if scope.faults else _VOID
     alternative = as_truth(scope.evaluate(claim.alternative.holds)) if claim.alternative else UNSURE
-    return Finding(holds, alternative, reason if holds.value is None else None)
+    return Weighed(holds, alternative, reason, count_in_words(scope, syntax.parse(claim.holds or "true")))
 
 
-def _on_every_seed(findings: list[Finding]) -> Finding:
-    truths = [finding.holds for finding in findings]
+def _on_every_seed(parts: list[Weighed]) -> Weighed:
+    if len(parts) == 1:
+        return parts[0]
+    truths = [part.holds for part in parts]
     holds = values.conjunction(truths)._replace(tally=values.pooled_tally(truths))
-    reason = next((finding.reason for finding in findings if finding.reason), None)
-    alternative = values.conjunction([finding.alternative for finding in findings])
-    return Finding(holds, alternative, reason if holds.value is None else None)
+    reason = next((part.reason for part in parts if part.reason), None) if holds.value is None else None
+    alternative = values.conjunction([part.alternative for part in parts])
+    return Weighed(holds, alternative, reason, _share(truths, "seed"), any(part.is_gated for part in parts))
 
 
-def _summary(claim: Claim, finding: Finding) -> dict[str, Any]:
-    holds = finding.holds
-    has_margin = holds.value is not None and abs(holds.margin) < Decimal("1e300")
-    return {
-        "verdict": WORDS[holds.value],
-        "count": values.pooled_tally([holds])._asdict(),
-        "margin": float(holds.margin) + 0.0 if has_margin else None,
-        "thin": has_margin and abs(holds.margin) < Decimal(repr(claim.thin)),
-        "alternative": WORDS[finding.alternative.value] if claim.alternative else None,
-        "reason": finding.reason,
-    }
+def _ruling(claim: Claim, weighed: Weighed) -> Ruling:
+    holds = weighed.holds
+    size = max(holds.margin, negated(holds.margin))
+    has_margin = holds.value is not None and size < 10**300
+    return Ruling(
+        verdict=Verdict.INCONCLUSIVE if weighed.estimate and holds.value is None else WORDS[holds.value],
+        count=Count(**values.pooled_tally([holds])._asdict()),
+        counted=weighed.counted,
+        margin=nearest_double(holds.margin) if has_margin else None,
+        thin=has_margin and values.compare(values.point(size), "<", values.point(real(claim.thin))).value is True,
+        alternative=WORDS[weighed.alternative.value] if claim.alternative else None,
+        reason=weighed.reason,
+    )
+
+
+def _share(truths: list[Truth], noun: str) -> str:
+    met, unknown, of = values.tally(truths)
+    return f"{met} of {plural(of, noun)}" + (f", {unknown} unknown" if unknown else "")
+
+
+def count_in_words(scope: Scope, node: ast.expr) -> str:
+    """What was counted, and how many were needed where that is not all."""
+    parts = node.values if isinstance(node, ast.BoolOp) else [node]
+    return _share([as_truth(scope.value(part, {})) for part in parts], "condition")

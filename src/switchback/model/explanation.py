@@ -9,6 +9,7 @@ class Evidence(Strict):
     fields: list[str]  # under `Explanation.header`
     met: bool | None  # None if unknown, or if nothing is tested on this row by itself
     decides: bool = False  # the margin is this row's
+    is_detail: bool = False  # a fit behind the row above it
 
 
 class Explanation(Strict):

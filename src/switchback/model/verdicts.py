@@ -2,6 +2,8 @@
 
 from enum import StrEnum
 
+from pydantic import Field
+
 from switchback.model.outcome import Stratum
 from switchback.model.values import Strict, Value
 
@@ -24,6 +26,7 @@ class Interval(Strict):
     low: float
     high: float
     n: int
+    confidence: float | None = Field(None, exclude=True)  # after Bonferroni's rule; derived, never recorded
 
 
 class Ruling(Strict):
@@ -31,6 +34,7 @@ class Ruling(Strict):
 
     verdict: Verdict
     count: Count
+    counted: str = Field("", exclude=True)  # what was counted and how many were needed; derived, never recorded
     margin: float | None
     thin: bool
     alternative: Verdict | None
@@ -41,6 +45,7 @@ class Correction(Strict):
     """The record holds another verdict, which an earlier judge gave by a fault that has since been mended."""
 
     recorded: Verdict
+    alternative: Verdict | None = None  # as recorded, if that changed
     why: str
 
 

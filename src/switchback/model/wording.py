@@ -1,6 +1,9 @@
 """How verdicts and quantities are put into words, wherever they are shown."""
 
-from typing import Any
+import math
+from collections.abc import Sequence
+
+from switchback.model.verdicts import ClaimVerdict, Ruling, Verdict, Verdicts
 
 
 def duration(seconds: float) -> str:
@@ -13,90 +16,106 @@ def size(count: float) -> str:
     return f"{count / 1e9:.1f} GB" if count >= 1e9 else f"{count / 1e6:.0f} MB"
 
 
-def signed(value: float | None) -> str:
-    if value is None:
-        return "–"
-    text = f"{value:+.4f}" if 5e-5 <= abs(value) < 1e4 else f"{value:+.1e}"
-    return text.replace("-", "−") if value else "0"
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def interval(ends: list[float] | None) -> str:
-    return " to ".join(map(signed, ends)) if ends else "–"
-
-
-def spread(entry: dict[str, Any]) -> list[str]:
-    """One Δ over several seeds: their number, and its mean, standard deviation and range."""
-    ends = [entry["min"], entry["max"]]
-    return [str(entry["seeds"]), signed(entry["mean"]), signed(entry["sd"]).lstrip("+"), interval(ends)]
-
-
-def count(claim: dict[str, Any]) -> str:
-    tally = claim["count"]
-    return f"{tally['met']}/{tally['of']}" + (f", {tally['unknown']} unknown" if tally["unknown"] else "")
-
-
-def hit_rate(per_seed: dict[str, Any]) -> str:
-    return f"hit on {sum(seed['verdict'] == 'hit' for seed in per_seed.values())} of {len(per_seed)} seeds"
-
-
-def some_of(names: list[str], most: int = 4) -> str:
+def some_of(names: Sequence[str], most: int = 4) -> str:
     return ", ".join(names[:most]) + ("…" if names[most:] else "")
 
 
-def remarks(name: str, judged: dict[str, Any]) -> list[str]:
+def number(value: float | None, decimals: int = 4) -> str:
+    """A whole number as it is. Any other to some decimals, or with an exponent if it is very small or large."""
+    if value is None:
+        return "–"
+    if abs(value) == math.inf:
+        text = "∞" if value > 0 else "-∞"
+    elif value == int(value) and (isinstance(value, int) or abs(value) < 1e15):
+        text = str(int(value))
+    else:
+        text = f"{value:.{decimals}f}" if 1e-4 <= abs(value) < 1e15 else f"{value:.{decimals - 3}e}"
+    return text.replace("-", "−")
+
+
+def signed(value: float | None, decimals: int = 4) -> str:
+    return ("+" if value and value > 0 else "") + number(value, decimals)
+
+
+def interval(ends: Sequence[float] | None) -> str:
+    return " to ".join(map(signed, ends)) if ends else "–"
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:.{4 if share < 0.9999 else 10}g}%"
+
+
+def count(ruling: Ruling) -> str:
+    return ruling.counted or f"{ruling.count.met} of {ruling.count.of}"
+
+
+def margin(ruling: Ruling) -> str:
+    return signed(ruling.margin)
+
+
+def estimate(claim: ClaimVerdict) -> str:
+    if not (found := claim.estimate):
+        return ""
+    level = f"{percent(found.confidence)} " if found.confidence else ""
+    return f"{signed(found.value)}, {level}interval {interval([found.low, found.high])}, {plural(found.n, 'seed')}"
+
+
+def result(claim: ClaimVerdict) -> str:
+    """What stands beside a verdict: the estimate, or else the count and margin."""
+    return estimate(claim) or count(claim) + (f"; margin {margin(claim)}" if claim.margin is not None else "")
+
+
+def correction(claim: ClaimVerdict) -> str:
+    if not (earlier := claim.correction):
+        return ""
+    changed = [f"recorded as {earlier.recorded}"] if earlier.recorded != claim.verdict else []
+    changed += [f"its alternative was recorded as {earlier.alternative}"] if earlier.alternative else []
+    return f"corrected: {' and '.join(changed)}, because {earlier.why}"
+
+
+def remarks(name: str, verdicts: Verdicts) -> list[str]:
     """Everything that a reader should know beside one claim's verdict."""
-    claim = judged["claims"][name]
-    notes = ["thin margin"] if claim["thin"] else []
-    if seeds := claim.get("per_seed"):
-        notes.append(hit_rate(seeds))
-    notes += [claim["reason"]] if claim["reason"] else []
-    notes += [f"void: {some_of(claim['void'])}"] if claim["void"] else []
-    notes += ["seen: rests on fits run before the freeze"] if claim["seen"] else []
-    if claim["deviating"]:
-        notes.append("deviating" + "".join(f"; {text}" for text in _earlier(name, judged)))
-    return notes
+    claim = verdicts.claims[name]
+    notes = [
+        correction(claim),
+        claim.thin and "thin margin",
+        claim.reason,
+        claim.void and f"void: {some_of(claim.void)}",
+        claim.seen and "seen: rests on fits run before the freeze",
+        claim.deviating and "; ".join(["deviating", *_earlier(name, verdicts)]),
+    ]
+    return [note for note in notes if note and isinstance(note, str)]
 
 
-def _version(number: int) -> str:
-    return f"amendment {number}" if number else "originally"
+def _version(amendment: int) -> str:
+    return f"amendment {amendment}" if amendment else "originally"
 
 
-def _earlier(name: str, judged: dict[str, Any]) -> list[str]:
-    versions = judged["amendment"]["earlier"] if judged["amendment"] else []
-    return [f"{_version(e['amendment'])} {e['claims'].get(name, 'not registered')}" for e in versions]
+def _earlier(name: str, verdicts: Verdicts) -> list[str]:
+    versions = verdicts.amendment.earlier if verdicts.amendment else []
+    return [f"{_version(each.amendment)} {each.claims.get(name, 'not registered')}" for each in versions]
 
 
-def withdrawn(judged: dict[str, Any]) -> list[str]:
+def withdrawn(verdicts: Verdicts) -> list[str]:
     """Claims that an amendment dropped after results, with the verdicts that they had."""
-    deviating = judged["amendment"]["deviating"] if judged["amendment"] else []
-    names = [name for name in deviating if name != "promote" and name not in judged["claims"]]
-    return ["; ".join([f"{name} was withdrawn after results", *_earlier(name, judged)]) for name in names]
+    deviating = verdicts.amendment.deviating if verdicts.amendment else []
+    names = [name for name in deviating if name != "promote" and name not in verdicts.claims]
+    return ["; ".join([f"{name} was withdrawn after results", *_earlier(name, verdicts)]) for name in names]
 
 
-def promotion(rule: str, judged: dict[str, Any]) -> str:
+def promotion(rule: str, verdicts: Verdicts) -> str:
     words = {True: "promoted", False: "not promoted", None: "undecided"}
-    text = f"{words[judged['promoted']]} (rule: {rule})"
-    if judged["amendment"] and "promote" in judged["amendment"]["deviating"]:
-        earlier = (f"; {_version(e['amendment'])} {words[e['promoted']]}" for e in judged["amendment"]["earlier"])
+    text = f"{words[verdicts.promoted]} (rule: {rule})"
+    if verdicts.amendment and "promote" in verdicts.amendment.deviating:
+        earlier = (f"; {_version(each.amendment)} {words[each.promoted]}" for each in verdicts.amendment.earlier)
         text += ", deviating" + "".join(earlier)
     return text
 
 
-def totals(judged: dict[str, Any]) -> dict[str, int]:
-    found = [claim["verdict"] for claim in judged["claims"].values()]
-    return {word: found.count(word) for word in ("hit", "miss", "unjudgeable")}
-
-
-def audit_summary(audit: dict[str, Any], failures: list[Any]) -> str:
-    """`failures` takes in those of the rescoring."""
-    checks, disclosures = sum(audit["checks"].values()), len(audit["disclosures"])
-    return f"Checks: {checks:,}. Failures: {len(failures)}. Disclosures: {disclosures}."
-
-
-def rescoring(result: dict[str, Any] | None) -> str:
-    if not result:
-        return "The weights were not scored again, which needs the corpus and the cached weights."
-    return (
-        f"Scored again in plain float64, the weights of {result['fits']} fits differ from the record "
-        f"by at most {result['largest_difference']:.1e} bits."
-    )
+def totals(verdicts: Verdicts) -> dict[Verdict, int]:
+    found = [claim.verdict for claim in verdicts.claims.values()]
+    return {verdict: found.count(verdict) for verdict in Verdict}
