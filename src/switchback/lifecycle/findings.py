@@ -1,119 +1,336 @@
-"""The findings that promotion rules have confirmed, each with every attempt at it."""
+"""The standing of each claim, from every attempt at it. Recorded verdicts and promotions are not touched."""
 
-from dataclasses import dataclass
-from typing import Any
+import math
+import re
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+from functools import cache, partial
 
-from switchback.model import wording
 from switchback.judge import verdicts
-from switchback.expressions.values import FALSE, TRUE, UNSURE
-from switchback.model.lock import Claim
-from switchback.lifecycle.programme import Standing
+from switchback.judge.table import Table
+from switchback.lifecycle import programme
+from switchback.lifecycle.programme import Result, State, StudyStatus
+from switchback.model.lock import Claim, Lock
+from switchback.model.outcome import Fit, Stratum
+from switchback.model.verdicts import Verdict
+from switchback.storage import git, ledger
+from switchback.storage.workspace import Workspace
 
-_TRUTHS = {"hit": TRUE, "miss": FALSE}
+_DECIDED = (Verdict.HIT, Verdict.MISS)
+_STRENGTH = (Verdict.MISS, Verdict.UNJUDGEABLE, Verdict.INCONCLUSIVE, Verdict.HIT)  # the first wins over several seeds
+_READS_ANCHOR = {"delta", "test_delta", "anchor", "paired"}
 
 
-@dataclass(frozen=True)
+class Standing(StrEnum):
+    CONFIRMED = "confirmed"
+    CONTESTED = "contested"
+    NOT_REPLICATED = "not replicated"
+    HELD_ONCE = "held once"
+    EXPLORATORY = "exploratory"
+    MISSED = "missed"
+    UNDECIDED = "undecided"
+    UNTESTED = "untested"
+
+    @property
+    def meaning(self) -> str:
+        return {
+            Standing.CONFIRMED: "It held as predicted in two or more attempts on separate seeds, and never missed.",
+            Standing.CONTESTED: "It held in some attempts and missed in others.",
+            Standing.NOT_REPLICATED: "It held in one attempt only, and on no more than half of the other seeds.",
+            Standing.HELD_ONCE: "It held as predicted in one attempt, and no independent one has decided it since.",
+            Standing.EXPLORATORY: "It held only where its results could have been seen before it was fixed.",
+            Standing.MISSED: "It missed in every attempt that decided it.",
+            Standing.UNDECIDED: "It has been tested, but no attempt decided it.",
+            Standing.UNTESTED: "It is frozen, and has no record yet.",
+        }[self]
+
+
+@dataclass
 class Attempt:
     study: str
+    version: int
+    claim: str  # its name in that study
     seeds: list[int]
-    outcome: str  # held, failed, undecided, or the study's state if it has no record
-    by_seed: list[str]  # the rule's outcome on each seed by itself; empty without a record
-    claims: dict[str, str]  # the rule's claims → what became of each, in words
+    verdict: Verdict | None = None
+    state: State = State.JUDGED  # of the study, where there is no verdict
+    on_seeds: dict[int, Verdict] = field(default_factory=dict)
+    is_removed: bool = False
+    is_marked: bool = False  # seen, deviating or a second record, and so no confirmation
+    counted_as: Verdict | None = None  # its verdict on the seeds that no other attempt has counted
+    remarks: list[str] = field(default_factory=list)
+
+    @property
+    def counts(self) -> bool:
+        return self.counted_as is not None
 
     @property
     def summary(self) -> str:
-        if len(self.by_seed) < 2 or set(self.by_seed) == {"undecided"}:
-            return self.outcome
-        return f"{self.outcome} (held on {_share(self.by_seed)})"
+        held = sum(verdict == Verdict.HIT for verdict in self.on_seeds.values())
+        share = [f"held on {held} of {len(self.seeds)} seeds"] if len(self.on_seeds) > 1 else []
+        remarks = "; ".join(share + self.remarks)
+        return f"{self.verdict or self.state}" + (f" ({remarks})" if remarks else "")
 
 
-@dataclass(frozen=True)
-class ConfirmedFinding:
+@dataclass
+class Finding:
+    """One claim on one experiment, named after the study that first registered it."""
+
     study: str
-    rule: str
-    says: dict[str, str]
-    deviating: bool
-    attempts: list[Attempt]
+    claim: str
+    says: str
+    is_pooled: bool  # an estimate, or a claim on all seeds together
+    attempts: list[Attempt] = field(default_factory=list)
+    related: list[Attempt] = field(default_factory=list)  # declared replications that test something else
+    promoted_by: list[str] = field(default_factory=list)
+    on_seeds: dict[int, Verdict] = field(default_factory=dict)
+
+    def _seeds(self, *wanted: Verdict) -> list[int]:
+        return sorted(seed for seed, verdict in self.on_seeds.items() if verdict in wanted)
 
     @property
-    def track_record(self) -> str:
-        judged = [attempt for attempt in self.attempts if attempt.by_seed]
-        studies, seeds = [each.outcome for each in judged], [word for each in judged for word in each.by_seed]
-        on_seeds = f", and on {_share(seeds)}" if len(seeds) > len(studies) else ""
-        return f"The rule held in {studies.count('held')} of {len(studies)} judged studies{on_seeds}."
+    def held_on(self) -> list[int]:
+        return self._seeds(Verdict.HIT)
+
+    @property
+    def failed_on(self) -> list[int]:
+        return self._seeds(Verdict.MISS)
+
+    @property
+    def undecided_on(self) -> list[int]:
+        return self._seeds(Verdict.INCONCLUSIVE, Verdict.UNJUDGEABLE)
+
+    @property
+    def standing(self) -> Standing:
+        found = {attempt.verdict for attempt in self.attempts}
+        hits = [attempt for attempt in self.attempts if Verdict.HIT in (attempt.counted_as, attempt.verdict)]
+        if not hits:
+            return Standing.MISSED if Verdict.MISS in found else Standing.UNDECIDED if any(found) else Standing.UNTESTED
+        if Verdict.MISS in found:
+            others = [verdict for seed, verdict in self.on_seeds.items() if seed not in hits[0].seeds]
+            is_alone = sum(attempt.counts for attempt in hits) == 1
+            fails = 0 < len(others) >= 2 * others.count(Verdict.HIT) and Verdict.MISS in self._counted
+            return Standing.NOT_REPLICATED if is_alone and fails else Standing.CONTESTED
+        predicted = sum(attempt.counts and not attempt.is_marked for attempt in hits)
+        return (Standing.EXPLORATORY, Standing.HELD_ONCE, Standing.CONFIRMED)[min(predicted, 2)]
+
+    @property
+    def _counted(self) -> list[Verdict]:
+        return [attempt.counted_as for attempt in self.attempts if attempt.counted_as]
+
+    @property
+    def sentence(self) -> str:
+        if not (counted := self._counted):
+            return "Not yet tested."
+        text = f"Held in {counted.count(Verdict.HIT)} of {_number(len(counted), 'attempt')}"
+        if undecided := sum(verdict not in _DECIDED for verdict in counted):
+            text += f" ({undecided} undecided)"
+        if self.held_on or self.failed_on:
+            text += f", and on {len(self.held_on)} of {_number(len(self.on_seeds), 'seed')}"
+        differs = {attempt.verdict for attempt in self.attempts if attempt.verdict in _DECIDED} - set(counted)
+        return text + "".join(f"; another look at the same seeds was a {verdict}" for verdict in sorted(differs)) + "."
+
+    @property
+    def seeds_sentence(self) -> str:
+        """Empty for a claim that was decided on no seed by itself."""
+        parts = {"held": self.held_on, "failed": self.failed_on, "undecided": self.undecided_on}
+        text = "; ".join(f"{word} on {seed_list(seeds)}" for word, seeds in parts.items() if seeds)
+        return f"{text.capitalize()}." if self.held_on or self.failed_on else ""
 
 
-def _share(outcomes: list[str]) -> str:
-    undecided = f", {outcomes.count('undecided')} undecided" if "undecided" in outcomes else ""
-    return f"{outcomes.count('held')} of {len(outcomes)} seeds{undecided}"
+@dataclass
+class Findings:
+    all: list[Finding]
+    by_study: dict[str, dict[str, Finding]]
+    caveats: list[str]  # what is known to be missing from the count
+    history_gap: str | None  # why this copy cannot show studies that were removed from git
+
+    def __iter__(self) -> Iterator[Finding]:
+        return iter(self.all)
+
+    def of(self, study: str) -> dict[str, Finding]:
+        """For each claim of the study's latest lock."""
+        return self.by_study.get(study, {})
 
 
-def confirmed_findings(all_standings: list[Standing]) -> list[ConfirmedFinding]:
-    """One finding for each distinct rule that promoted, credited to the study that the others replicate."""
-    locks = {standing.study: standing.lock for standing in all_standings if standing.lock}
-    lineages = {study: lock.lineage(locks.get) for study, lock in locks.items()}
-    frozen = [standing for standing in all_standings if standing.lock]
-    findings: dict[Any, ConfirmedFinding] = {}
-    for standing in sorted(frozen, key=lambda standing: len(lineages[standing.study])):
-        lock = standing.lock
-        if not (lock and lock.promote and standing.judged and standing.judged["promoted"]):
+def _number(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
+def seed_list(seeds: list[int]) -> str:
+    """Such as `seeds 1, 3–6`."""
+    runs: list[list[int]] = []
+    for seed in sorted(seeds):
+        if runs and runs[-1][-1] == seed - 1:
+            runs[-1].append(seed)
+        else:
+            runs.append([seed])
+    texts = [f"{run[0]}–{run[-1]}" if len(run) > 2 else ", ".join(map(str, run)) for run in runs]
+    return f"seed{'s' * (len(seeds) != 1)} {', '.join(texts)}"
+
+
+def inputs(lock: Lock, name: str, expressions: list[str | None], cell_key: Callable[[str], Hashable]) -> Hashable:
+    """All that some of a claim's expressions can read, apart from the seeds and the experiment's code."""
+    words, pending = set[str](), [text for text in expressions if text]
+    for text in pending:
+        new = {quoted or bare for quoted, bare in re.findall(r"`([^`]*)`|(\w+)", text)} - words
+        words |= new
+        pending += [lock.derived[word] for word in new if word in lock.derived]
+    groups = lock.tune.groups if lock.tune else {}
+    group_of = {cell: group for group, cells in groups.items() for cell in cells}
+
+    @cache
+    def rivals(group: str) -> Hashable:
+        return frozenset(map(cell_key, groups[group]))
+
+    def place(stratum: Stratum, cell: str) -> Hashable:
+        anchor = lock.cells[cell].anchor if words & _READS_ANCHOR else None
+        against = anchor and (rivals(anchor) if anchor in groups else cell_key(anchor))
+        return setups[stratum], cell_key(cell), cell in group_of and rivals(group_of[cell]), against
+
+    setups, columns = ledger.setup_identities(lock), lock.columns
+    return (
+        frozenset(place(*each) for each in {Fit.named(fit)[1:] for fit in lock.selected[name]}),
+        (columns.metric, columns.goal, "test_delta" in words and columns.test_metric),
+        frozenset(item for item in lock.derived.items() if item[0] in words),
+        frozenset((alias, other.digest) for alias, other in lock.references.items() if alias in words),
+    )
+
+
+def _questions(lock: Lock) -> Iterator[Hashable]:
+    """Equal for claims that apply one rule to the same cells of the same experiment, whatever their names and seeds."""
+    cell_key = cache(partial(ledger.cell_identity, lock))
+    for name, claim in lock.claims.items():
+        test = claim.estimate.revised(family=None) if claim.estimate else claim.seeds
+        yield claim.rule, claim.gate, test, inputs(lock, name, [claim.rule, claim.gate], cell_key)
+
+
+def _is_pooled(claim: Claim) -> bool:
+    return bool(claim.estimate) or claim.seeds == "together"
+
+
+def findings(workspace: Workspace, statuses: list[StudyStatus] | None = None) -> Findings:
+    statuses = programme.statuses(workspace) if statuses is None else statuses
+    latest = {status.study: status.lock for status in statuses if status.lock}
+    results = [result for status in statuses for result in status.results]
+    results.sort(key=lambda each: (each.summary.recorded_at, len(each.lock.lineage(latest.get)), bool(each.recorded)))
+    found: dict[Hashable, Finding] = {}
+    of_lock: dict[str, dict[str, Finding]] = {}
+    first_code: dict[int, Hashable] = {}
+    for lock in [*(result.lock for result in results), *latest.values()]:
+        if lock.digest not in of_lock:
+            of_lock[lock.digest] = {
+                name: found.setdefault(question, Finding(lock.study, name, claim.says, _is_pooled(claim)))
+                for (name, claim), question in zip(lock.claims.items(), _questions(lock), strict=True)
+            }
+    recorded_before: set[str] = set()
+    for result in results:
+        lock = result.lock
+        promoting = verdicts.promoting_claims(lock) if result.summary.promoted and result.recorded else set()
+        files = frozenset((lock.pins | (lock.snapshot or {})).values())
+        for name, finding in of_lock[lock.digest].items():
+            attempt = _attempt(result, name, is_second=lock.digest in recorded_before)
+            if first_code.setdefault(id(finding), files) != files:
+                attempt.remarks.append("its code or data files differ from the first attempt's")
+            finding.attempts.append(attempt)
+            if name in promoting and lock.study not in finding.promoted_by:
+                finding.promoted_by.append(lock.study)
+        recorded_before.add(lock.digest)
+    for status in statuses:
+        if (lock := status.lock) and not status.recorded:
+            for name, finding in of_lock[lock.digest].items():
+                seeds = [] if lock.awaits_seeds else _seeds_of(lock, name)
+                finding.attempts.append(Attempt(lock.study, lock.version, name, seeds, state=status.state))
+    for finding in found.values():
+        _count(finding)
+    by_study = {study: of_lock[lock.digest] for study, lock in latest.items()}
+    _relate(latest, by_study)
+    history = git.history(workspace.root)
+    is_partial = history.is_refused or (history.repository and history.obstacle)
+    gap = f"Studies that only git's history holds may be missing: {history.obstacle}." if is_partial else None
+    caveats = [
+        f"{status.study} is {status.state}, so some of its attempts may not be counted."
+        for status in statuses
+        if status.lost or status.state == State.DAMAGED
+    ]
+    return Findings(list(found.values()), by_study, caveats, gap)
+
+
+def _seeds_of(lock: Lock, name: str) -> list[int]:
+    return sorted({int(fit.partition("/")[0]) for fit in lock.selected[name]})
+
+
+def _attempt(result: Result, name: str, *, is_second: bool) -> Attempt:
+    lock, summary, recorded = result
+    claim, verdict, seeds = lock.claims[name], summary.claims.get(name, Verdict.UNJUDGEABLE), _seeds_of(lock, name)
+    on_seeds = summary.per_seed.get(name, {} if claim.estimate or len(seeds) != 1 else {seeds[0]: verdict})
+    if claim.estimate and recorded:
+        on_seeds = _inside_region(recorded.table, name)
+    judged = recorded.claims[name] if recorded else None
+    remarks = {
+        f"amendment {lock.version}": lock.version,
+        "seen": judged and judged.seen,
+        "deviating": judged and judged.deviating,
+        "seen or deviating": not judged and name in summary.marked,
+        "recorded again": is_second,
+        "not run by Switchback": not lock.experiment.is_run_here,
+        "removed from the workspace": not recorded,
+    }
+    return Attempt(
+        lock.study,
+        lock.version,
+        name,
+        seeds,
+        verdict,
+        on_seeds=on_seeds,
+        is_removed=not recorded,
+        is_marked=is_second or name in summary.marked,
+        remarks=[remark for remark, applies in remarks.items() if applies],
+    )
+
+
+def _inside_region(table: Table, name: str) -> dict[int, Verdict]:
+    """An estimate holds on a seed whose own number lies in the claimed region."""
+    estimate = table.lock.claims[name].estimate
+    assert estimate
+    low = -math.inf if estimate.above is None else estimate.above
+    high = math.inf if estimate.below is None else estimate.below
+    return {
+        int(seed): Verdict.UNJUDGEABLE if value is None else Verdict.HIT if low < float(value) < high else Verdict.MISS
+        for seed, value in verdicts.per_seed_values(table, name).items()
+    }
+
+
+def _count(finding: Finding) -> None:
+    """Each seed counts in one attempt: the earliest that decided the claim. On a seed, any miss outweighs a hit."""
+    taken: set[int] = set()
+    for attempt in sorted(finding.attempts, key=lambda each: (each.verdict not in _DECIDED, each.is_marked)):
+        if not attempt.verdict:
             continue
-        claims = {name: claim for name, claim in lock.claims.items() if name in verdicts.promoting_claims(lock)}
-        origin = lineages[lock.study][-1].study
-        # A study that tests the same claims is an attempt whether or not it says so.
-        related = [
-            other
-            for other in frozen
-            if lineages[other.study][-1].study == origin or all(_same(other, claim) for claim in claims.values())
-        ]
-        finding = ConfirmedFinding(
-            lock.study,
-            lock.promote,
-            {name: claim.says for name, claim in claims.items()},
-            "promote" in standing.deviations,
-            [_attempt(other, lock.promote, claims) for other in related],
-        )
-        findings.setdefault((origin, lock.promote, *map(_rule, claims.values())), finding)
-    return list(findings.values())
+        fresh = [seed for seed in attempt.seeds if seed not in taken]
+        if len(fresh) == len(attempt.seeds):
+            attempt.counted_as = attempt.verdict
+        elif fresh and not finding.is_pooled:
+            attempt.counted_as = min((attempt.on_seeds[seed] for seed in fresh), key=_STRENGTH.index)
+            attempt.remarks.append(f"counted on {seed_list(fresh)} only")
+        else:
+            attempt.remarks.append("not counted again: it shares seeds with another attempt")
+        taken.update(attempt.seeds)
+        for seed in attempt.seeds:
+            known = [finding.on_seeds.get(seed), attempt.on_seeds.get(seed)]
+            finding.on_seeds[seed] = next((v for v in (Verdict.MISS, Verdict.HIT) if v in known), Verdict.UNJUDGEABLE)
 
 
-def _rule(claim: Claim) -> tuple[str | None, ...]:
-    return claim.cells, claim.holds, claim.gate
-
-
-def _same(standing: Standing, claim: Claim) -> list[str]:
-    claims = standing.lock.claims if standing.lock else {}
-    return [name for name, other in claims.items() if _rule(other) == _rule(claim)]
-
-
-def _attempt(standing: Standing, rule: str, claims: dict[str, Claim]) -> Attempt:
-    assert standing.lock
-    judged = standing.judged["claims"] if standing.judged else {}
-    earlier = standing.lock.amendment.earlier[:1] if standing.lock.amendment else []
-    words, results = {}, {}
-    for name, claim in claims.items():
-        same = _same(standing, claim)
-        own = name if name in same or not same else same[0]
-        result = judged.get(own, {})
-        results[name] = result if same else {}
-        remarks = ["another rule"] if result and not same else []
-        if seeds := result.get("per_seed"):
-            remarks.append(wording.hit_rate(seeds))
-        remarks += [f"first {e.claims[own]}" for e in earlier if own in e.claims and own in standing.deviations]
-        remarks += ["seen"] if result.get("seen") else []
-        words[name] = result.get("verdict", "–") + (f" ({'; '.join(remarks)})" if remarks else "")
-    seeds, outcome = standing.lock.seeds, _outcome(rule, results)
-    if not standing.judged:
-        return Attempt(standing.study, seeds, standing.state, [], words)
-    by_seed = [_outcome(rule, _on_seed(results, seed)) for seed in seeds] if len(seeds) > 1 else [outcome]
-    return Attempt(standing.study, seeds, outcome, by_seed, words)
-
-
-def _on_seed(results: dict[str, Any], seed: int) -> dict[str, Any]:
-    """A claim that is judged on all seeds together has no verdict on one."""
-    return {name: result.get("per_seed", {}).get(str(seed), {}) for name, result in results.items()}
-
-
-def _outcome(rule: str, results: dict[str, Any]) -> str:
-    truths = {name: _TRUTHS.get(result.get("verdict"), UNSURE) for name, result in results.items()}
-    return {True: "held", False: "failed", None: "undecided"}[verdicts.promotion(rule, truths)]
+def _relate(latest: dict[str, Lock], by_study: dict[str, dict[str, Finding]]) -> None:
+    """A declared replication that changed a claim's rule or cells does not count for it, but is shown beside it."""
+    for study, lock in latest.items():
+        for earlier in lock.lineage(latest.get)[1:]:
+            for name, original in by_study[earlier.study].items():
+                own = by_study[study].get(name)
+                if own and own is not original:
+                    shown = {(each.study, each.claim) for each in original.related}
+                    original.related += [
+                        replace(each, counted_as=None, remarks=[*each.remarks, "not counted: another rule or cells"])
+                        for each in own.attempts
+                        if (each.study, each.claim) == (study, name) and (study, name) not in shown
+                    ]

@@ -1,33 +1,38 @@
-"""Writing a study's lock, once."""
+"""Writing a study's lock, once, with all that the workspace knows of earlier looks at its fits."""
 
-from switchback.model.errors import InputError
-from switchback.storage.files import json_text, mutex, write_atomically
+from contextlib import suppress
+
+from switchback.lifecycle import sealing
+from switchback.model.errors import InputError, SwitchbackError
 from switchback.model.lock import Lock
-from switchback.storage import ledger
-from switchback.storage.git import git
-from switchback.storage import locks as versions
+from switchback.model.outcome import Fit
 from switchback.registration import drafting
+from switchback.storage import git, ledger, locks, records, seals
 from switchback.storage.workspace import Workspace
 
 
-def freeze(workspace: Workspace, study: str) -> Lock:
-    if versions.load_all(workspace, study):
+def freeze(workspace: Workspace, study: str, *, seal: bool = False) -> Lock:
+    if locks.load_all(workspace, study):
         raise InputError(
             f"{study} is already frozen, and a lock is never overwritten. To change it, edit the registration "
             f"and run `switchback amend {study} --reason TEXT`"
         )
-    refuse_if_used(workspace, study, 0, [])
-    return write_lock(workspace, with_history(workspace, drafting.draft(workspace, study)))
+    refuse_if_used(workspace, study, [])
+    return sealing.write_lock(workspace, with_history(workspace, drafting.draft(workspace, study).lock), seal=seal)
 
 
-def refuse_if_used(workspace: Workspace, study: str, version: int, standing: list[Lock]) -> None:
-    """Deleting a lock must not be a way to freeze it again."""
-    path = workspace.lock_path(study, version)
-    folder = workspace.version_folder(study, version)
+def refuse_if_used(workspace: Workspace, study: str, standing: list[Lock]) -> None:
+    """Deleting the lock that followed these must not be a way to freeze it again."""
+    path, folder = workspace.lock_path(study, len(standing)), workspace.version_folder(study, len(standing))
+    history = git.history(workspace.root)
+    if history.is_refused:
+        raise SwitchbackError(f"cannot tell whether {study} was frozen before, because {history.obstacle}")
+    others = ledger.started(workspace).get(study, set()) - {lock.short_digest for lock in standing}
+    commits = [version.commit[:10] for version in history.versions(workspace.root, path)]
     traces = {
         f"{folder} exists": folder.exists(),
-        "the ledger shows that it was run": ledger.ran_under_another(ledger.started(workspace), study, standing),
-        "it is in git's history": git(workspace.root, "log", "-1", "--format=%H", "--", str(path.absolute())),
+        "the ledger shows that it was run": others,
+        f"it is in git's history, at commit {', '.join(commits)}": commits,
     }
     if trace := next((trace for trace, found in traces.items() if found), None):
         raise InputError(
@@ -35,15 +40,38 @@ def refuse_if_used(workspace: Workspace, study: str, version: int, standing: lis
         )
 
 
-def with_history(workspace: Workspace, lock: Lock) -> Lock:
-    return lock.model_copy(update={"already_run": [str(fit) for fit in ledger.already_run(workspace, lock)]})
+def with_history(workspace: Workspace, draft: Lock, standing: list[Lock] | None = None) -> Lock:
+    """The draft, naming its fits that have been run and the pilots before it. `standing` are the locks it amends."""
+    drawn = seals.with_drawn_seeds(workspace, [*standing, draft])[-1] if standing else draft
+    known = fits_seen(workspace)
+    references = {
+        alias: draft.references[alias].revised(recorded=bool(already_run(other, known)))
+        for alias, other in locks.referenced(workspace, draft).items()
+    }
+    return draft.revised(
+        already_run=[str(fit) for fit in already_run(drawn, known)],
+        pilots=ledger.pilots(workspace, draft),
+        references=references,
+    )
 
 
-def write_lock(workspace: Workspace, lock: Lock) -> Lock:
-    lock = drafting.sealed(lock)
-    path = workspace.lock_path(lock.study, lock.version)
-    with mutex(workspace.scratch / "freezing.lock"):
-        if path.exists():
-            raise InputError(f"{path} already exists, and a lock is never overwritten")
-        write_atomically(path, json_text(lock.model_dump()))
-    return lock
+def already_run(lock: Lock, known: set[str]) -> list[Fit]:
+    fits = lock.tuning_fits if lock.awaits_seeds else lock.possible_fits
+    return [fit for fit, identity in ledger.identities(lock, fits).items() if identity in known] if known else []
+
+
+def fits_seen(workspace: Workspace) -> set[str]:
+    """The identities in the ledger, and those of any record that it lacks, in the workspace or in git's history."""
+    known, history = ledger.fits_started(workspace), git.history(workspace.root)
+    for study in workspace.studies():
+        with suppress(SwitchbackError):  # damage to another study is for `verify` to report
+            for lock in locks.load_all(workspace, study):
+                if records.exists(workspace, lock):
+                    record = records.read_unchecked(lock, workspace.record_folder(lock))
+                    known.update(ledger.identities(lock, [fit for fit, _ in record.rows(records.CELLS)]).values())
+                elif ledger.other_records(workspace, history, lock):
+                    known.update(ledger.identities(lock, lock.possible_fits).values())
+    for lock in ledger.removed_locks(workspace, history):
+        if not lock.awaits_seeds and ledger.other_records(workspace, history, lock):
+            known.update(ledger.identities(lock, lock.possible_fits).values())
+    return known

@@ -1,69 +1,141 @@
-"""The state of every study in a workspace."""
+"""The state of every study in a workspace, deleted ones included."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from enum import StrEnum
+from typing import NamedTuple
 
-from switchback.model import wording
+from switchback.lifecycle.recorded import RecordedStudy
 from switchback.model.errors import SwitchbackError
 from switchback.model.lock import Lock
-from switchback.storage import ledger
-from switchback.storage import records as record
-from switchback.records import activity
-from switchback.storage import locks as versions
+from switchback.model.provenance import RecordSummary
+from switchback.model.verdicts import Verdict, Verdicts
 from switchback.registration import edits
+from switchback.storage import git, ledger, locks, records
 from switchback.storage.workspace import Workspace
 
-COLUMNS = ("study", "state", "hits", "misses", "unjudgeable", "deviations", "notes")
+COLUMNS = ("study", "state", "hits", "misses", "inconclusive", "unjudgeable", "deviations", "notes")
+
+
+class State(StrEnum):
+    DRAFT = "draft"
+    FROZEN = "frozen"
+    RUNNING = "running"
+    JUDGED = "judged"
+    DAMAGED = "damaged"
+    DELETED = "deleted"
+
+
+class Relation(NamedTuple):
+    study: str
+    verb: str  # extends, replicates or reads
+
+
+class Result(NamedTuple):
+    """A record that was once written."""
+
+    lock: Lock
+    summary: RecordSummary
+    recorded: RecordedStudy | None  # None if it is no longer in the workspace, or is damaged
 
 
 @dataclass
-class Standing:
+class StudyStatus:
     study: str
-    state: str  # draft, frozen, running, judged, damaged or deleted
-    lock: Lock | None = None
-    judged: dict[str, Any] | None = None
+    state: State
+    lock: Lock | None = None  # its latest version
+    recorded: RecordedStudy | None = None  # that version's
+    results: list[Result] = field(default_factory=list)  # of every version
+    lost: list[str] = field(default_factory=list)  # short digests of locks that were run and cannot be found
     notes: list[str] = field(default_factory=list)
+    later: list[Relation] = field(default_factory=list)  # the frozen studies that build on it
 
-    def row(self) -> list[str]:
-        """Its fields under COLUMNS."""
-        numbers = list(map(str, wording.totals(self.judged).values())) if self.judged else ["–"] * 3
-        notes = ["promoted", *self.notes] if self.judged and self.judged["promoted"] else self.notes
-        return [self.study, self.state, *numbers, str(len(self.deviations)) if self.lock else "–", "; ".join(notes)]
+    @property
+    def verdicts(self) -> Verdicts | None:
+        return self.recorded.verdicts if self.recorded else None
 
     @property
     def deviations(self) -> list[str]:
         return self.lock.amendment.deviating if self.lock and self.lock.amendment else []
 
+    def row(self) -> list[str]:
+        """Its fields under COLUMNS."""
+        verdicts = self.verdicts
+        counts = Counter(claim.verdict for claim in verdicts.claims.values()) if verdicts else None
+        numbers = ["–" if counts is None else str(counts[verdict]) for verdict in Verdict]
+        notes = ["promoted", *self.notes] if verdicts and verdicts.promoted else self.notes
+        return [self.study, self.state, *numbers, str(len(self.deviations)) if self.lock else "–", "; ".join(notes)]
 
-def standings(workspace: Workspace) -> list[Standing]:
-    started = ledger.started(workspace)
+
+def tally(verdicts: Iterable[Verdict]) -> str:
+    """Such as `1 hit, 1 miss`."""
+    counts = Counter(verdicts)
+    return ", ".join(f"{counts[verdict]} {verdict}" for verdict in Verdict if counts[verdict]) or "no claims"
+
+
+def statuses(workspace: Workspace) -> list[StudyStatus]:
+    history, started = git.history(workspace.root), ledger.started(workspace)
+    removed: dict[str, list[Lock]] = {}
+    for lock in ledger.removed_locks(workspace, history):
+        removed.setdefault(lock.study, []).append(lock)
     studies = workspace.studies()
-    gone = sorted(started.keys() - studies)
-    found = [_standing(workspace, study, started.get(study, set())) for study in studies]
-    return found + [Standing(study, "deleted", notes=["it was run, and its registration is gone"]) for study in gone]
+    found = {}
+    for study in studies + sorted({*started, *removed} - {*studies}):
+        status = found[study] = StudyStatus(study, State.DRAFT if study in studies else State.DELETED)
+        try:
+            _fill(workspace, history, status, started.get(study, set()), removed.get(study, []))
+        except SwitchbackError as error:
+            status.state, status.recorded, status.notes = State.DAMAGED, None, [str(error)]
+    for lock in (status.lock for status in found.values() if status.lock):
+        read = [(reference.study, "reads") for reference in lock.references.values()]
+        for earlier, verb in dict.fromkeys([(lock.replicates, "replicates"), (lock.extends, "extends"), *read]):
+            if earlier in found and earlier != lock.study:
+                found[earlier].later.append(Relation(lock.study, verb))
+    return list(found.values())
 
 
-def _standing(workspace: Workspace, study: str, started: set[str]) -> Standing:
-    try:
-        if not (lock := versions.latest_if_frozen(workspace, study)):
-            return Standing(study, "draft")
-        standing = Standing(study, "frozen", lock)
-        if record.exists(workspace, lock):
-            standing.state, standing.judged = "judged", record.checked_verdicts(workspace, lock)
-        elif activity.is_running(workspace, study):
-            standing.state = "running"
-        elif lock.short_digest in started:
-            standing.notes.append("started, but not finished")
-    except SwitchbackError as error:
-        return Standing(study, "damaged", notes=[str(error)])
+def _fill(workspace: Workspace, history: git.History, status: StudyStatus, runs: set[str], removed: list[Lock]) -> None:
+    """What was removed is gathered first, so that damage to the rest cannot hide it."""
+
+    def gather(lock: Lock) -> None:
+        status.results += [Result(lock, each, None) for each in ledger.other_records(workspace, history, lock)]
+
+    for lock in removed:
+        gather(lock)
+    versions = locks.load_all(workspace, status.study)
+    status.lost = sorted(runs - {lock.short_digest for lock in versions + removed})
+    status.lock = versions[-1] if versions else None
+    for lock in versions:
+        gather(lock)
+    gone = [result.summary for result in status.results]
+    gone += [summary for digest in status.lost for summary in ledger.entered_records(workspace, digest)]
+    for lock in versions:
+        status.recorded = RecordedStudy(workspace, lock) if records.exists(workspace, lock) else None
+        if status.recorded:
+            summary = ledger.summary(status.recorded.record, status.recorded.verdicts)
+            status.results.append(Result(lock, summary, status.recorded))
+    status.notes += [f"a record with {tally(summary.claims.values())} was removed" for summary in gone]
+    if removed or status.lost:
+        was_run = status.lost or gone or any(lock.short_digest in runs for lock in removed)
+        status.notes.append(f"it was {'run under a lock that' if was_run else 'frozen, and the lock'} is gone")
+        status.state = State.DELETED
+    if status.lock:
+        _describe(workspace, status, status.lock, was_started=status.lock.short_digest in runs and not gone)
+
+
+def _describe(workspace: Workspace, status: StudyStatus, lock: Lock, *, was_started: bool) -> None:
+    status.state = State.JUDGED if status.recorded else State.FROZEN
+    if not status.recorded and workspace.is_running(lock.study):
+        status.state = State.RUNNING
+    elif not status.recorded and was_started:
+        status.notes.append("started, but not finished")
+    if not lock.experiment.is_run_here:
+        status.notes.append("not run by Switchback")
     if lock.amendment:
-        standing.notes.append(f"amended {lock.version}×")
-        for earlier in lock.amendment.earlier[:1]:
-            counts = Counter(earlier.claims.values())
-            standing.notes.append(f"first judged {counts['hit']} hit, {counts['miss']} miss")
+        status.notes.append(f"amended {lock.version}×")
+        status.notes += [f"first judged {tally(first.claims.values())}" for first in lock.amendment.earlier[:1]]
     if lock.already_run:
-        standing.notes.append(f"{len(lock.already_run)} of {len(lock.fits)} fits had been run before the freeze")
+        status.notes.append(f"{len(lock.already_run)} of {len(lock.possible_fits)} fits had been run before the freeze")
     if edits.changes_since(workspace, lock):
-        standing.notes.append("changed since it was frozen")
-    return standing
+        status.notes.append("changed since it was frozen")

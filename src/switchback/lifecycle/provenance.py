@@ -2,16 +2,22 @@
 
 import platform
 import re
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
-from switchback.experiments.readout.source import numerical_source_hash
-from switchback.storage.git import git
+from switchback.judge.corrections import REVISION
+from switchback.model.lock import FORMAT, Lock
+from switchback.model.outcome import Outcome, Outcomes
+from switchback.model.provenance import Environment, Provenance
+from switchback.model.values import text_digest
+from switchback.storage import git, ledger
+from switchback.storage.workspace import OWN_FOLDERS, Workspace
 
 _PACKAGES = ("switchback", "numpy", "numba", "llvmlite", "snakemake")
+_OF_ENVIRONMENT = ("environment", "packages", "source_sha256")
 
 
 @cache
@@ -22,28 +28,60 @@ def processor() -> str:
 
 
 @cache
-def environment() -> dict[str, Any]:
-    return {
-        "source_sha256": numerical_source_hash(),
-        "python": platform.python_version(),
-        "packages": {name: version(name) for name in _PACKAGES},
-        "system": f"{platform.system()} {platform.machine()}",
-        "processor": processor(),
-    }
+def environment() -> Environment:
+    return Environment(
+        python=platform.python_version(),
+        packages={name: version(name) for name in _PACKAGES},
+        system=f"{platform.system()} {platform.machine()}",
+        processor=processor(),
+    )
 
 
-def describe(root: Path, fits: dict[str, dict[str, Any]]) -> dict[str, Any]:
-    """Fits may have run on different nodes or come from the cache, so each names its own environment."""
-    environments: list[dict[str, Any]] = []
-    for fit in fits.values():
-        if fit["environment"] not in environments:
-            environments.append(fit["environment"])
-    changed = git(root, "status", "--porcelain", "--untracked-files=no", "--", ".", ":!results")
-    return {
-        "recorded_at": datetime.now(UTC).isoformat(timespec="seconds"),
-        "commit": git(root, "rev-parse", "HEAD"),
-        "uncommitted_changes": None if changed is None else bool(changed),
-        "seconds": round(sum(fit.get("seconds", 0.0) for fit in fits.values()), 1),
-        "environments": environments,
-        "fits": {name: fit | {"environment": environments.index(fit["environment"])} for name, fit in fits.items()},
-    }
+def environment_of(outcome: Outcome) -> Environment:
+    """That of the job which ran a fit, with what the fit itself imported."""
+    given = outcome.provenance
+    job = Environment.model_validate(given.get("environment") or environment())
+    return job.revised(
+        packages=job.packages | given.get("packages", {}), source_sha256=given.get("source_sha256", job.source_sha256)
+    )
+
+
+def describe(workspace: Workspace, lock: Lock, outcomes: Outcomes, files: dict[str, str]) -> Provenance:
+    """`files` has the text of the record's other files."""
+    environments: list[Environment] = []
+    fits = {}
+    for fit, outcome in outcomes.items():
+        own = fits[str(fit)] = {key: value for key, value in outcome.provenance.items() if key not in _OF_ENVIRONMENT}
+        if lock.experiment.is_run_here:  # fits may have run on different nodes, or come from the cache
+            if (used := environment_of(outcome)) not in environments:
+                environments.append(used)
+            own["environment"] = environments.index(used)
+    history, path = git.history(workspace.root), workspace.path_of(lock)
+    committed = [history.is_same(each, path) for each in history.versions(workspace.root, path)]
+    return Provenance(
+        format=FORMAT,
+        judge=REVISION,
+        study=lock.study,
+        digest=lock.digest,
+        files={name: text_digest(text) for name, text in files.items()},
+        recorded_at=datetime.now(UTC).isoformat(timespec="seconds"),
+        commit=history.repository.head if history.repository else None,
+        uncommitted_changes=_has_changes(workspace, history.repository),
+        lock_committed=any(same is not False for same in committed)
+        if history.repository and not lock.is_pilot
+        else None,
+        earlier_records=ledger.other_records(workspace, history, lock, copies=True),
+        seconds=round(sum(fit.get("seconds", 0.0) for fit in fits.values()), 1),
+        environments=environments,
+        fits=fits,
+    )
+
+
+def _has_changes(workspace: Workspace, repository: git.Repository | None) -> bool | None:
+    """What a run writes does not count."""
+    written = [name for name in OWN_FOLDERS if name not in ("registrations", "snapshots")]
+    with suppress(ValueError):
+        written.append(str(workspace.site.cache.resolve().relative_to(workspace.root.resolve())))
+    with suppress(git.GitError):
+        return repository.has_changes(written) if repository else None
+    return None

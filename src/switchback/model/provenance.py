@@ -3,6 +3,7 @@
 from typing import Any
 
 from switchback.model.values import Strict
+from switchback.model.verdicts import Verdict
 
 
 class Environment(Strict):
@@ -13,6 +14,19 @@ class Environment(Strict):
     source_sha256: str | None = None  # of Switchback's own numerical code, where that made the fit
 
 
+class RecordSummary(Strict):
+    """What is remembered of a record, should it be deleted."""
+
+    id: str  # the start of the SHA-256 of its provenance.json
+    digest: str  # of its lock
+    recorded_at: str
+    cells: str  # the SHA-256 of its cells.csv
+    claims: dict[str, Verdict]
+    per_seed: dict[str, dict[int, Verdict]]  # of the claims that were judged on each of several seeds
+    marked: list[str]  # the claims that were seen or deviating
+    promoted: bool | None
+
+
 class Provenance(Strict):
     format: int
     judge: int  # the revision of the judge that gave the recorded verdicts
@@ -21,7 +35,9 @@ class Provenance(Strict):
     files: dict[str, str]  # the record's other files → SHA-256
     recorded_at: str
     commit: str | None
-    uncommitted_changes: bool | None
+    uncommitted_changes: bool | None  # outside results/, new files included
+    lock_committed: bool | None = None  # whether `commit` held the lock, which a rebase would otherwise hide
+    earlier_records: list[RecordSummary] = []  # of the same lock
     seconds: float
     environments: list[Environment]
     fits: dict[str, dict[str, Any]]  # each `Outcome.provenance`, with `environment` as an index

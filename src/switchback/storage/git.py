@@ -1,51 +1,228 @@
-"""What git can show of a workspace, which may have no repository and no git."""
+"""What git can show of a workspace, which may have no repository and no git.
 
+History is read with plumbing and object ids, which the reader's settings cannot change, and without running any
+program that a repository's own config names.
+"""
+
+import hashlib
+import os
+import re
 import subprocess
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
-from switchback.model.errors import SwitchbackError
+_ENVIRONMENT = {
+    "LC_ALL": "C",
+    "GIT_OPTIONAL_LOCKS": "0",
+    "GIT_NO_LAZY_FETCH": "1",
+    "GIT_NO_REPLACE_OBJECTS": "1",
+    "GIT_LITERAL_PATHSPECS": "0",
+    "GIT_NOGLOB_PATHSPECS": "0",
+}
+_LOCKS = "registrations/*.lock.json"
+_FOLLOWED = (_LOCKS, "results/*/*.csv", "results/*/*.json", "results/*/amendment-*/*")
+_CHANGE = re.compile(r":\d+ \d+ (\w+) (\w+) \w\0([^\0]*)\0|(\w+)\0")
+_LFS_POINTER = re.compile(rb"version https://\S+/spec/v1\n(?:.*\n)*?oid sha256:([0-9a-f]{64})\n")
 
 
-def git(root: Path, *arguments: str) -> str | None:
-    """The command's output, or None if it fails."""
-    # Somebody else's repository config must not get to run a program.
-    command = ["git", "-c", "core.fsmonitor=false", "-c", "log.showSignature=false", *arguments]
+class GitError(Exception):
+    """Git's own reason."""
+
+
+def _git(folder: Path, *arguments: str, given: str = "", allowed: tuple[int, ...] = (0,)) -> bytes:
+    command = ["git", "-c", "core.fsmonitor=false", *arguments]
     try:
-        done = subprocess.run(command, cwd=root, capture_output=True, encoding="utf-8", errors="replace", check=False)
+        done = subprocess.run(
+            command, cwd=folder, env=os.environ | _ENVIRONMENT, input=given.encode(), capture_output=True, check=False
+        )
     except FileNotFoundError:
-        return None
-    return done.stdout.strip() if done.returncode == 0 else None
+        raise GitError("git is not installed") from None
+    if done.returncode not in allowed:
+        raise GitError(" ".join(done.stderr.decode(errors="replace").removeprefix("fatal: ").split()))
+    return done.stdout
 
 
+@dataclass(frozen=True)
+class Repository:
+    top: Path
+    home: str  # the workspace's path in it: empty, or ending in a slash
+    folder: Path  # .git
+    is_shallow: bool
+    head: str | None
+
+    def has_changes(self, ignored: Iterable[str]) -> bool:
+        """Whether the workspace, outside these folders, has a file that is changed, or new and not ignored."""
+        paths = [".", *(f":(exclude,literal){name}" for name in ignored)]
+        return bool(_git(self.top / self.home, "status", "--porcelain", "--untracked-files=normal", "--", *paths))
+
+    def has_locks(self, commit: str, home: str) -> bool:
+        return b".lock.json\0" in _git(self.top, "ls-tree", "-z", commit, "--", f":(literal){home}registrations/")
+
+
+def repository(root: Path) -> Repository:
+    """Raises GitError, also where there is none."""
+    asked = ("--show-toplevel", "--show-prefix", "--git-common-dir", "--is-shallow-repository")
+    answer = _git(root, "rev-parse", *asked, "--verify", "--quiet", "HEAD", allowed=(0, 1))
+    top, home, folder, shallow, head, *_ = os.fsdecode(answer).split("\n")
+    return Repository(Path(top), home, (root / folder).resolve(), shallow == "true", head or None)
+
+
+class Version(NamedTuple):
+    """A file's content, and a commit that brought it in."""
+
+    commit: str
+    blob: str
+    home: str  # where the workspace then lay
+
+
+@dataclass(frozen=True)
 class History:
-    def __init__(self, root: Path) -> None:
-        self._root = root
-        shallow = git(root, "rev-parse", "--is-shallow-repository")
-        self.obstacle = {None: "no git repository", "true": "a shallow clone"}.get(shallow)
+    """The locks and records in the checked-out commit and all its ancestors, wherever the workspace lay."""
 
-    def first_commit(self, path: Path) -> str | None:
-        """The commit that added a file, which must not have changed since."""
-        name = f"./{path.relative_to(self._root).as_posix()}"
-        added = ("log", "--topo-order", "--full-history", "--no-renames", "--diff-filter=A", "--format=%H", "--", name)
-        commits = None if self.obstacle else git(self._root, *added)
-        if not commits:
+    repository: Repository | None = None
+    obstacle: str | None = None  # why this is not the whole history
+    is_refused: bool = False  # there is a repository, but git would not read it
+    parents: dict[str, list[str]] = field(default_factory=dict)
+    files: dict[str, list[Version]] = field(default_factory=dict)  # path in the workspace → versions, oldest first
+
+    def versions(self, root: Path, path: Path) -> list[Version]:
+        return self.files.get(_nfc(path.relative_to(root).as_posix()), [])
+
+    def descends_from(self, commit: str, ancestors: set[str]) -> bool:
+        """True of the commit itself too."""
+        pending, met = [commit], {commit}
+        for current in pending:
+            if current in ancestors:
+                return True
+            pending += (new := [parent for parent in self.parents.get(current, []) if parent not in met])
+            met.update(new)
+        return False
+
+    def text(self, version: Version, name: str) -> str | None:
+        """A file of the workspace as that commit has it, if this clone can give it."""
+        assert self.repository
+        try:
+            content = _git(self.repository.top, "cat-file", "blob", f"{version.commit}:{version.home}{name}")
+            if key := _lfs_key(content):
+                content = (self.repository.folder / "lfs" / "objects" / key[:2] / key[2:4] / key).read_bytes()
+        except (GitError, OSError):
             return None
-        first = commits.split()[-1]
-        now = path.read_text(encoding="utf-8-sig", errors="replace").strip() if path.exists() else None
-        if now != git(self._root, "cat-file", "blob", f"{first}:{name}"):
-            raise SwitchbackError(f"{path}: {'removed' if now is None else 'rewritten'} since commit {first[:10]}")
-        return first
+        return _uniform(content).decode(errors="replace")
 
-    def order(self, lock_commit: str | None, record_commits: set[str | None]) -> str:
-        committed = sorted(filter(None, record_commits))
-        if self.obstacle:
-            return f"order not provable: {self.obstacle}"
-        if lock_commit is None:
-            return "order not provable: the lock is not committed"
-        if not committed:
-            return f"order not provable yet: the lock is in {lock_commit[:10]}, the record is not committed"
-        if any(git(self._root, "merge-base", "--is-ancestor", lock_commit, commit) is None for commit in committed):
-            return "order not provable: the record was committed before the lock, or on another branch"
-        if lock_commit in committed:
-            return f"committed together ({lock_commit[:10]}), which does not show that the lock came first"
-        return f"lock committed first ({lock_commit[:10]}, then {committed[0][:10]})"
+    def is_same(self, version: Version, path: Path) -> bool | None:
+        """Whether a file has that content, but for line ends. None if only running a filter could tell."""
+        assert self.repository
+        if not path.is_file():
+            return False
+        content = path.read_bytes()
+        digest = hashlib.sha1 if len(version.blob) == 40 else hashlib.sha256
+        if any(digest(b"blob %d\0" % len(c) + c).hexdigest() == version.blob for c in (content, _uniform(content))):
+            return True
+        try:
+            committed = _git(self.repository.top, "cat-file", "blob", version.blob)
+            if _uniform(committed) == _uniform(content):
+                return True
+            if key := _lfs_key(committed):
+                return key == hashlib.sha256(content).hexdigest()
+            return _is_same_through_filter(version.blob, path)
+        except GitError:
+            return None
+
+
+def _is_same_through_filter(blob: str, path: Path) -> bool | None:
+    """The index says what the filter made of the file, provided that nothing has touched it since."""
+    if _git(path.parent, "check-attr", "-z", "filter", "--", path.name).split(b"\0")[2] in (b"unspecified", b"unset"):
+        return False
+    entry = _git(path.parent, "ls-files", "--stage", "--debug", "--", f":(literal){path.name}").decode(errors="replace")
+    now = path.stat()
+    times = {"ctime": now.st_ctime_ns, "mtime": now.st_mtime_ns}
+    if all("{}: {}:{}\n".format(name, *divmod(time, 10**9)) in entry for name, time in times.items()):
+        return blob in entry
+    return None
+
+
+def _uniform(content: bytes) -> bytes:
+    return content.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n")
+
+
+def _lfs_key(content: bytes) -> str | None:
+    pointer = _LFS_POINTER.match(content[:1024])
+    return pointer[1].decode() if pointer else None
+
+
+def _nfc(text: str) -> str:
+    return unicodedata.normalize("NFC", text)
+
+
+def history(root: Path) -> History:
+    """Three calls of git, and one while the same commit stays checked out."""
+    try:
+        return _history(repository(root))
+    except GitError as error:
+        if str(error).startswith("not a git repository (or any"):
+            return History(obstacle="no git repository")
+        if isinstance(error.__context__, FileNotFoundError):
+            return History(obstacle=str(error))
+        return History(obstacle=f"git would not read the repository: {error}", is_refused=True)
+
+
+Changes = dict[str, tuple[str | None, str | None]]  # path in the repository → blob before and after
+
+
+@lru_cache(maxsize=8)
+def _history(repository: Repository) -> History:
+    obstacle = "a shallow clone; `git fetch --unshallow` gets the rest" if repository.is_shallow else None
+    if not repository.head:
+        return History(repository, obstacle)
+    lines = _git(repository.top, "rev-list", "--topo-order", "--parents", repository.head, "--").decode().splitlines()
+    parents = {commit: others for commit, *others in map(str.split, lines)}
+    steps = [(commit, parent) for commit, others in parents.items() for parent in others or [""]]
+    changes = dict(zip(steps, _changes(repository, steps), strict=True))
+    homes, files = {repository.head: repository.home}, dict[str, list[Version]]()
+    for commit, others in parents.items():  # children before their parents
+        if (home := homes.get(commit)) is None:
+            continue
+        brought_in = []
+        for parent in others or [""]:
+            changed = changes[commit, parent]
+            if (before := _home_before(repository, commit, home, changed)) is not None:
+                homes.setdefault(parent, before)
+            inside = {path.removeprefix(home): new for path, (_, new) in changed.items() if path.startswith(home)}
+            brought_in.append(
+                {(name, new) for name, new in inside.items() if new and new != changed.get(f"{before}{name}", [0])[0]}
+            )
+        for name, blob in set.intersection(*brought_in):  # a merge brings in only what no parent had
+            files.setdefault(_nfc(name), []).insert(0, Version(commit, blob, home))
+    return History(repository, obstacle, parents=parents, files=files)
+
+
+def _changes(repository: Repository, steps: list[tuple[str, str]]) -> list[Changes]:
+    """For each commit and parent, what differs among the locks and records of any workspace."""
+    options = ("--stdin", "--always", "--root", "-r", "--raw", "-z", "--no-renames", "--no-abbrev")
+    paths = [f":(glob)**/{pattern}" for pattern in _FOLLOWED]
+    given = "".join(" ".join(step).strip() + "\n" for step in steps)
+    output = os.fsdecode(_git(repository.top, "diff-tree", *options, "--", *paths, given=given))
+    found: list[Changes] = []
+    for old, new, path, commit in _CHANGE.findall(output):
+        if commit:
+            found.append({})
+        else:
+            found[-1][path] = (old if old.strip("0") else None, new if new.strip("0") else None)
+    return found
+
+
+def _home_before(repository: Repository, commit: str, home: str, changed: Changes) -> str | None:
+    """Where the workspace lay before a commit that may have moved it. None if it moved another one out of its place."""
+    locks = {path: blobs for path, blobs in changed.items() if path.endswith(".lock.json")}
+    left = {old: path.rpartition("registrations/")[0] for path, (old, new) in locks.items() if not new}
+    moves = {
+        (left[new], path.rpartition("registrations/")[0]) for path, (_, new) in locks.items() if new in left and new
+    }
+    for source, target in sorted(moves, key=lambda move: move[1] != home):
+        if source != target and home in (source, target) and not repository.has_locks(commit, source):
+            return source if target == home else None
+    return home

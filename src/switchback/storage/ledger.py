@@ -1,81 +1,205 @@
-"""results/ledger.csv: every fit that this workspace has started. It outlives the cache, and `freeze` reads it."""
+"""The ledger: every fit that a workspace has started, and every record that it has written.
 
-import csv
+Each entry is a file named after its content and never changed, so branches merge without conflict. Copies lie in the
+cache and in git's own folder, out of reach of `git clean`. They are read only to make a lock or a record, which then
+says what they held, so that every clone shows the same.
+"""
+
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
-from switchback.storage.files import digest_of, mutex, read_text, write_atomically
-from switchback.model.lock import FitId, FunctionExperiment, Lock
-from switchback.storage import records as record
-from switchback.storage import locks as versions
-from switchback.experiments.readout.settings import STOPPING
+from switchback.model.errors import SwitchbackError
+from switchback.model.lock import Lock, Pilot
+from switchback.model.outcome import Fit, Stratum
+from switchback.model.provenance import RecordSummary
+from switchback.model.values import Strict, digest_of, loosened, text_digest, to_json
+from switchback.model.verdicts import Verdicts
+from switchback.storage import git, locks, records
+from switchback.storage.files import json_text, read_text, write_atomically
+from switchback.storage.records import Record
 from switchback.storage.workspace import Workspace
 
-_HEADER = "fit,study,lock"
+FOLDER = "ledger.d"  # no study's name has a dot
 
 
-def identities(lock: Lock) -> dict[FitId, str]:
-    """What makes two fits the same look at the data.
+class Entry(Strict):
+    """Its file is named STUDY.LOCK.KIND.HASH.json, where the kind is `fits`, `pilot` or `record`."""
 
-    Names, stopping rules, storage, evaluation sizes and the source of plug-ins are left out: a fit that differs
-    only in those has been seen for all practical purposes.
-    """
-    experiment = lock.experiment
-    if isinstance(experiment, FunctionExperiment):
-        setups = {"": digest_of([experiment.file, experiment.function])}
-    else:
-        training = experiment.protocol.model_dump(include={"train_chars", "batch_size", "clip", "momentum"})
-        setups = {
-            features.name: digest_of(
-                [experiment.corpus.sha256, training, features.model_dump(exclude={"name", "storage"})]
-            )
-            for features in experiment.features
-        }
-    cells = {
-        name: digest_of({key: value for key, value in cell.settings.items() if not (lock.readout and key in STOPPING)})
-        for name, cell in lock.cells.items()
-    }
-    return {fit: record.text_digest(f"{setups[fit.features]} {cells[fit.cell]} {fit.seed}")[:20] for fit in lock.fits}
+    fits: list[str] = []
+    pilot: Pilot | None = None
+    setups: list[str] = []  # of a pilot, by which a study of another name finds it
+    record: RecordSummary | None = None
 
 
-def _path(workspace: Workspace) -> Path:
-    return workspace.results / "ledger.csv"
+def _digest(value: Any) -> str:
+    """In canonical JSON 1.0 is 1, but there is no infinity."""
+    try:
+        return digest_of(value)
+    except ValueError:
+        return text_digest(json.dumps(to_json(loosened(value)), sort_keys=True))
 
 
-def _entries(workspace: Workspace) -> list[list[str]]:
-    """Rows of fit identity, study and the start of the lock's digest."""
-    path = _path(workspace)
-    lines = read_text(path, record.MAX_FILE_BYTES).splitlines() if path.exists() else []
-    return [row for row in csv.reader(lines) if len(row) == 3 and ",".join(row) != _HEADER]
+def setup_identities(lock: Lock) -> dict[Stratum, str]:
+    return {stratum: _digest(lock.experiment.setup(stratum)) for stratum in lock.strata}
+
+
+def cell_identity(lock: Lock, cell: str) -> str:
+    settings = lock.experiment.identifying(lock.cells[cell].settings)
+    return _digest({name: value for name, value in settings.items() if value is not None})
+
+
+def identities(lock: Lock, fits: list[Fit]) -> dict[Fit, str]:
+    """Equal for fits that are the same look at the data, whatever their study: one setup, settings and seed."""
+    setups, cells = setup_identities(lock), {cell: cell_identity(lock, cell) for cell in {fit.cell for fit in fits}}
+    return {fit: text_digest(f"{setups[fit.stratum]} {cells[fit.cell]} {fit.seed}")[:20] for fit in fits}
+
+
+def _folders(workspace: Workspace, *, copies: bool) -> list[Path]:
+    folders = [workspace.results / FOLDER]
+    if copies:
+        folders.append(workspace.site.cache / "ledger")
+        with suppress(git.GitError):
+            repository = git.repository(workspace.root)
+            folders.append(repository.folder / "switchback" / text_digest(ascii(repository.home))[:12])
+    return folders
+
+
+def _entries(workspace: Workspace, pattern: str, *, copies: bool = False) -> Iterator[Entry]:
+    own, *others = _folders(workspace, copies=copies)
+    paths = {path.name: path for folder in [*others, own] for path in folder.glob(f"{pattern}.*.json")}
+    for _, path in sorted(paths.items()):
+        try:
+            yield Entry.model_validate_json(read_text(path, records.MAX_FILE_BYTES))
+        except (ValueError, SwitchbackError):
+            advice = "restore it from version control" if path.parent == own else "it is a copy, so delete it"
+            raise SwitchbackError(f"{path}: this entry of the ledger is damaged; {advice}") from None
+
+
+def _write(workspace: Workspace, lock: Lock, kind: str, entry: Entry) -> None:
+    text = json_text(entry.model_dump(mode="json", exclude_defaults=True))
+    name = f"{lock.study}.{lock.short_digest}.{kind}.{text_digest(text)[:8]}.json"
+    own, *copies = _folders(workspace, copies=True)
+    write_atomically(own / name, text)
+    for folder in copies:
+        with suppress(OSError):  # a run needs no right to write in .git
+            write_atomically(folder / name, text)
+
+
+def _rows(workspace: Workspace) -> list[list[str]]:
+    """Fit, study and lock from results/ledger.csv, where a workspace may hold older entries."""
+    path = workspace.results / "ledger.csv"
+    lines = read_text(path, records.MAX_FILE_BYTES).splitlines() if path.exists() else []
+    return [row for line in lines if len(row := line.split(",")) == 3 and line != "fit,study,lock"]
+
+
+def enter(workspace: Workspace, lock: Lock, fits: Iterable[Fit]) -> None:
+    """Call this before the fits start."""
+    kind = "pilot" if lock.is_pilot else "fits"
+    known = {fit for entry in _entries(workspace, f"*.{lock.short_digest}.{kind}") for fit in entry.fits}
+    if not (new := {fit: name for fit, name in identities(lock, list(fits)).items() if name not in known}):
+        return
+    entry = Entry(fits=sorted(set(new.values())))
+    if lock.is_pilot:
+        pilot = Pilot(study=lock.study, digest=lock.digest, seeds=sorted({fit.seed for fit in new}), fits=len(new))
+        entry = entry.revised(pilot=pilot, setups=sorted(set(setup_identities(lock).values())))
+    _write(workspace, lock, kind, entry)
+
+
+def enter_record(workspace: Workspace, lock: Lock) -> None:
+    """Call this once the record is on disk."""
+    if not lock.is_pilot:
+        _write(workspace, lock, "record", Entry(record=summary(records.read(workspace, lock))))
+
+
+def record_id(provenance: str) -> str:
+    return text_digest(provenance)[:16]
+
+
+def summary(record: Record, corrected: Verdicts | None = None) -> RecordSummary:
+    claims = (corrected or record.verdicts).claims
+    return RecordSummary(
+        id=record_id(record.files[records.PROVENANCE]),
+        digest=record.provenance.digest,
+        recorded_at=record.provenance.recorded_at,
+        cells=record.provenance.files.get(records.CELLS, ""),
+        claims={name: claim.verdict for name, claim in claims.items()},
+        per_seed={
+            name: {int(seed): ruling.verdict for seed, ruling in claim.per_seed.items()}
+            for name, claim in claims.items()
+            if claim.per_seed
+        },
+        marked=[name for name, claim in claims.items() if claim.seen or claim.deviating],
+        promoted=record.verdicts.promoted,
+    )
 
 
 def started(workspace: Workspace) -> dict[str, set[str]]:
     """Each study that has been run, with the short digests of the locks that it was run under."""
+    names = [path.name.split(".") for path in (workspace.results / FOLDER).glob("[!.]*.*.*.*.json")]
     found: dict[str, set[str]] = {}
-    for _, study, digest in _entries(workspace):
+    for study, digest in [name[:2] for name in names if name[2] != "pilot"] + [row[1:] for row in _rows(workspace)]:
         found.setdefault(study, set()).add(digest)
     return found
 
 
-def ran_under_another(runs: dict[str, set[str]], study: str, locks: list[Lock]) -> bool:
-    """`runs` is what `started` gives."""
-    return bool(runs.get(study, set()) - {lock.short_digest for lock in locks})
+def fits_started(workspace: Workspace) -> set[str]:
+    """Their identities."""
+    entries = _entries(workspace, "*", copies=True)
+    return {row[0] for row in _rows(workspace)} | {fit for entry in entries for fit in entry.fits}
 
 
-def enter(workspace: Workspace, lock: Lock, fits: list[FitId]) -> None:
-    identity = identities(lock)
-    with mutex(workspace.scratch / "ledger.lock"):
-        before = {",".join(row) for row in _entries(workspace)}
-        after = before | {f"{identity[fit]},{lock.study},{lock.short_digest}" for fit in fits}
-        if after != before:
-            ordered = sorted(after, key=lambda line: line.split(",")[::-1])
-            write_atomically(_path(workspace), "\n".join([_HEADER, *ordered, ""]))
+def pilots(workspace: Workspace, like: Lock | None = None) -> list[Pilot]:
+    """Every pilot, deleted or not; or those of one study, and of any other on the same experiment."""
+    setups = set(setup_identities(like).values()) if like else set()
+    found: dict[str, Pilot] = {}
+    for entry in _entries(workspace, "*.pilot", copies=True):
+        if (pilot := entry.pilot) and (not like or pilot.study == like.study or setups.intersection(entry.setups)):
+            if part := found.get(pilot.digest):  # tuning enters its stages one by one
+                pilot = pilot.revised(seeds=sorted({*part.seeds, *pilot.seeds}), fits=part.fits + pilot.fits)
+            found[pilot.digest] = pilot
+    return sorted(found.values(), key=lambda pilot: pilot.seeds)
 
 
-def already_run(workspace: Workspace, lock: Lock) -> list[FitId]:
-    """The lock's fits that the ledger or any record holds."""
-    known = {row[0] for row in _entries(workspace)}
-    for study in workspace.studies():
-        for other in versions.load_all(workspace, study):
-            if record.exists(workspace, other):
-                known.update(identities(other).values())
-    return [fit for fit, identity in identities(lock).items() if identity in known]
+def entered_records(workspace: Workspace, short_digest: str, *, copies: bool = False) -> list[RecordSummary]:
+    return [entry.record for entry in _entries(workspace, f"*.{short_digest}.record", copies=copies) if entry.record]
+
+
+def other_records(
+    workspace: Workspace, history: git.History, lock: Lock, *, copies: bool = False
+) -> list[RecordSummary]:
+    """A lock's records besides the one in the workspace, oldest first: from the ledger, git and that record itself."""
+    folder = workspace.record_folder(lock)
+    path, place = folder / records.PROVENANCE, folder.relative_to(workspace.root).as_posix()
+    found = entered_records(workspace, lock.short_digest, copies=copies)
+    for version in history.versions(workspace.root, path):
+        if history.is_same(version, path) is False:
+            files = {name: history.text(version, f"{place}/{name}") or "" for name in (path.name, records.VERDICTS)}
+            with suppress(SwitchbackError):
+                record = Record(lock, folder, files)
+                found += [summary(record), *record.provenance.earlier_records]
+    present = ""
+    with suppress(SwitchbackError):
+        present = read_text(path, records.MAX_FILE_BYTES)
+        if '"earlier_records": []' not in present:  # parsing it is slow for a large study
+            found += Record(lock, folder, {path.name: present}).provenance.earlier_records
+    others = {each.id: each for each in found if each.digest == lock.digest and each.id != record_id(present)}
+    return sorted(others.values(), key=lambda each: (each.recorded_at, each.id))
+
+
+def removed_locks(workspace: Workspace, history: git.History) -> list[Lock]:
+    """Those that git's history has, and the workspace does not."""
+    found: dict[str, Lock] = {}
+    for name, versions in history.files.items():
+        path = workspace.root / name
+        for version in versions if path.parent == workspace.registrations else []:
+            if history.is_same(version, path) is False:
+                with suppress(SwitchbackError):
+                    lock = locks.parse(history.text(version, name) or "", path)
+                    found[lock.digest] = lock
+    for path in {workspace.path_of(lock) for lock in found.values()}:
+        with suppress(SwitchbackError):  # the file may only have been laid out differently
+            found.pop(locks.read(path).digest, None)
+    return list(found.values())
