@@ -1,21 +1,36 @@
 """Keeping users' text as text in Markdown and LaTeX."""
 
+import html
 import re
+import unicodedata
+from functools import cache
 
-_MARKDOWN_ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
-_LATEX = {
-    "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "<": r"\textless{}",
-    ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}", "*": "{*}", "Δ": r"$\Delta$", "η": r"$\eta$",
-    "ε": r"$\varepsilon$", "θ": r"$\theta$", "ρ": r"$\rho$", "β": r"$\beta$", "σ": r"$\sigma$", "−": "$-$",
-    "≤": r"$\le$", "≥": r"$\ge$", "≈": r"$\approx$", **{character: "\\" + character for character in "&%$#_{}"},
+_TEXT = {
+    "\\": "textbackslash", "~": "textasciitilde", "^": "textasciicircum", "<": "textless", ">": "textgreater",
+    "|": "textbar", "`": "textasciigrave", "'": "textquotesingle", "–": "textendash", "—": "textemdash", "…": "dots",
+    "‘": "textquoteleft", "’": "textquoteright", "“": "textquotedblleft", "”": "textquotedblright", "°": "textdegree",
+    "ß": "ss", "ø": "o", "Ø": "O", "æ": "ae", "Æ": "AE", "œ": "oe", "Œ": "OE", "ł": "l", "Ł": "L", "ı": "i", "§": "S",
+    "£": "pounds", "€": "texteuro", "†": "dag", "•": "textbullet", "¿": "textquestiondown", "¡": "textexclamdown",
 }  # fmt: skip
+_GREEK = """alpha beta gamma delta varepsilon zeta eta theta iota kappa lambda mu nu xi o pi rho varsigma sigma tau
+upsilon varphi chi psi omega"""
+_CAPITALS = "A B Gamma Delta E Z H Theta I K Lambda M N Xi O Pi P - Sigma T Upsilon Phi X Psi Omega"
+_MATH = {
+    **{chr(code): name for code, name in enumerate(_GREEK.split(), ord("α"))},
+    **{chr(code): name for code, name in enumerate(_CAPITALS.split(), ord("Α")) if name != "-"},
+    "−": "-", "≤": "le", "≥": "ge", "≈": "approx", "≠": "ne", "±": "pm", "×": "times", "·": "cdot", "∞": "infty",
+    "→": "to", "←": "gets", "↑": "uparrow", "↓": "downarrow", "√": "surd", "∇": "nabla", "∂": "partial", "∈": "in",
+    "∑": "Sigma", "∝": "propto", "∼": "sim", "‖": "Vert", "ℓ": "ell", "ϵ": "epsilon", "ϕ": "phi", "∆": "Delta",
+    "÷": "div", "′": "prime", "⁄": "/",
+}  # fmt: skip
+_ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0323\u0327", "`'^~=u.\"rHvdc", strict=True))  # fmt: skip
+_SCRIPTS = {"<super>": "\\textsuperscript", "<sub>": "\\textsubscript"}
 
 
 def markdown(text: object) -> str:
     """One line that renders as it reads."""
     line = re.sub(r"[\\`*_\[\]|$~#]|^[-+](?=[ -]|$)|^=", r"\\\g<0>", " ".join(str(text).split()))
-    line = re.sub(r"^(\d+)([.)] )", r"\1\\\2", line)
-    return re.sub(r"[&<>]", lambda match: _MARKDOWN_ENTITIES[match[0]], line)
+    return html.escape(re.sub(r"^(\d+)([.)] )", r"\1\\\2", line), quote=False)
 
 
 def markdown_code(text: str) -> str:
@@ -25,4 +40,27 @@ def markdown_code(text: str) -> str:
 
 
 def latex(text: object) -> str:
-    return "".join(_LATEX.get(character, character) for character in " ".join(str(text).split()))
+    """One line that pdflatex sets with no package, in either of its usual font encodings."""
+    line = unicodedata.normalize("NFC", " ".join(str(text).split()))
+    return re.sub(r"([-,])(?=\1)", r"\1{}", "".join(map(_latex_character, line)))  # `--` would be a dash
+
+
+@cache
+def _latex_character(character: str) -> str:
+    if name := _TEXT.get(character):
+        return f"\\{name}{{}}"
+    if name := _MATH.get(character):
+        return f"\\ensuremath{{\\{name}}}" if name[1:] else f"\\ensuremath{{\\mathrm{{{name}}}}}"
+    if character in "&%$#_{}":
+        return "\\" + character
+    if character in '[]*"':  # after `\\`, the first three would be its options
+        return '\\texttt{"}' if character == '"' else f"{{{character}}}"
+    if character.isascii() and character.isprintable():
+        return character
+    base, *marks = unicodedata.normalize("NFD", character)
+    if marks and marks[-1] in _ACCENTS and base.isascii():
+        return f"\\{_ACCENTS[marks[-1]]}{{{latex(''.join([base, *marks[:-1]]))}}}"
+    if (plain := unicodedata.normalize("NFKC", character)) != character:
+        return f"{_SCRIPTS.get(unicodedata.decomposition(character).partition(' ')[0], '')}{{{latex(plain)}}}"
+    code = f"{{[}}U+{ord(character):04X}{{]}}"  # pdflatex has no glyph for it; XeTeX and LuaTeX may
+    return f"\\ifdefined\\Umathchar {character}\\else{code}\\fi{{}}" if character.isprintable() else code

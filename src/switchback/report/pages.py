@@ -1,25 +1,41 @@
-"""HTML pages and Markdown, filled in from a lock and its record."""
+"""What the index and a study's page show, gathered for the templates."""
 
 import base64
-import json
+import hashlib
 import re
-from functools import cache
-from typing import Any
+from collections import Counter, defaultdict
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+from urllib.parse import quote
 
 import jinja2
 
-from switchback.model import wording
-from switchback.model.lock import Lock
-from switchback.lifecycle import programme
-from switchback.lifecycle.findings import ConfirmedFinding, confirmed_findings
-from switchback.lifecycle.programme import Standing
-from switchback.storage import locks as versions
-from switchback.report import markup, tables
-from switchback.report.sheet import Sheet
+from switchback.lifecycle import findings, programme, verification
+from switchback.lifecycle.findings import Finding, Standing
 from switchback.lifecycle.recorded import RecordedStudy
+from switchback.model import wording
+from switchback.model.audit import Audit, Note, Rescoring
+from switchback.model.explanation import Explanation
+from switchback.model.lock import Lock
+from switchback.model.verdicts import Verdict
+from switchback.report import comparison, exports, glossary, markup, publishing, tables
+from switchback.report.figures import captions
+from switchback.report.sheet import Sheet, Toned
+from switchback.storage import records, seals
 from switchback.storage.workspace import Workspace
 
-_FINDINGS = re.compile(r'<section id="findings">.*?</section>\n', re.DOTALL)
+LIMITS = {"SHORT": 12, "PRINTED": 60, "MOST_EVIDENCE": 300, "MOST_ROWS": 2_500}  # rows of a table
+_MOST_EMBEDDED = 250_000  # bytes of a figure
+_STANDING_TONES = {
+    Standing.CONFIRMED: "good",
+    Standing.CONTESTED: "open",
+    Standing.NOT_REPLICATED: "bad",
+    Standing.MISSED: "bad",
+    Standing.HELD_ONCE: "good",
+}
+_PARTICIPLES = {"extends": "extended", "replicates": "repeated", "reads": "read"}
+_Checked = TypeVar("_Checked", Audit, Rescoring)
 
 
 class Verbatim(str):
@@ -27,11 +43,10 @@ class Verbatim(str):
 
 
 @cache
-def _template(name: str) -> jinja2.Template:
+def _environment(*, is_html: bool) -> jinja2.Environment:
     """Whatever a template prints is escaped for its language, so that forgetting to is not possible."""
-    is_html = name.endswith(".html")
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("switchback.reporting"),
+        loader=jinja2.PackageLoader("switchback.report"),
         autoescape=is_html,
         finalize=None if is_html else lambda value: value if isinstance(value, Verbatim) else markup.markdown(value),
         undefined=jinja2.StrictUndefined,
@@ -39,60 +54,264 @@ def _template(name: str) -> jinja2.Template:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.globals |= {"tables": tables, "wording": wording, "attempts": _attempts}
+    script = (Path(__file__).with_name("templates") / "tables.js").read_text("utf-8")
+    environment.globals |= LIMITS | {
+        "tables": tables,
+        "wording": wording,
+        "exports": exports,
+        "publishing": publishing,
+        "direction": glossary.direction,
+        "Sheet": Sheet,
+        "Toned": Toned,
+        "script_hash": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    }
     environment.filters |= {
         "code": lambda text: Verbatim(markup.markdown_code(text)),
         "table": lambda sheet: Verbatim(sheet.markdown()),
+        "url": lambda path: Verbatim(quote(path)),
         "verbatim": Verbatim,
-        "base64": lambda content: base64.b64encode(content).decode(),
+        "css": lambda text: re.sub(r"[^\w %]", lambda match: f"\\{ord(match[0]):06x} ", text),
+        "thousands": "{:,}".format,
+        "verdict": tables.toned,
+        "standing": _toned,
     }
-    return environment.get_template(name)
+    return environment
 
 
-def _attempts(finding: ConfirmedFinding) -> Sheet:
-    rows = [[a.study, ", ".join(map(str, a.seeds)), a.summary, *a.claims.values()] for a in finding.attempts]
-    return Sheet(["every attempt", "seeds", "rule", *finding.says], rows)
+def _render(template: str, lock: Lock | None, **context: Any) -> str:
+    environment = _environment(is_html=template.endswith(".html"))
+    return environment.get_template(template).render(context, glossary=glossary.Glossary(lock))
 
 
-def _about(workspace: Workspace, lock: Lock) -> dict[str, Any]:
-    chain = versions.load_all(workspace, lock.study)
-    return {"lock": lock, "amendments": [each.amendment for each in chain if each.amendment]}
+def _checked(kind: type[_Checked], path: Path, lock: Lock) -> _Checked | None:
+    """An audit's file, unless it is missing, unreadable or of another lock."""
+    try:
+        found = kind.model_validate_json(path.read_bytes())
+    except (OSError, ValueError):
+        return None
+    return found if found.digest == lock.digest else None
 
 
-def study_page(name: str, study: RecordedStudy, figures: dict[str, Any], findings: list[ConfirmedFinding]) -> str:
-    """`name` is study.html or study.md."""
-    lock = study.lock
-    path = study.workspace.record_folder(lock) / "rescoring.json"
-    disclosures: dict[str, list[str]] = {}
-    for disclosure in study.audit["disclosures"]:
-        disclosures.setdefault(disclosure["kind"], []).append(disclosure["text"])
-    rescoring = json.loads(path.read_text("utf-8")) if path.exists() else None
-    return _template(name).render(
-        **_about(study.workspace, lock),
-        study=study,
-        figures=figures,
-        disclosures=disclosures,
-        rescoring=rescoring,
-        failures=study.audit["failures"] + (rescoring["failures"] if rescoring else []),
-        findings=_attempted_by(lock.study, findings),
-    )
+def _audits(study: RecordedStudy) -> tuple[Audit | None, Rescoring | None]:
+    folder, lock = study.record.folder, study.lock
+    return _checked(Audit, folder / publishing.AUDIT, lock), _checked(Rescoring, folder / publishing.RESCORING, lock)
 
 
-def with_current_findings(page: str, study: str, findings: list[ConfirmedFinding]) -> str:
-    """A study's HTML page with its attempts listed afresh, which needs no figure redrawn."""
-    section = _template("findings.html").render(findings=_attempted_by(study, findings))
-    return _FINDINGS.sub(lambda _: section, page)
+def _failures(audit: Audit | None, rescoring: Rescoring | None) -> list[Note]:
+    return audit.all_failures(rescoring) if audit else []
 
 
-def _attempted_by(study: str, findings: list[ConfirmedFinding]) -> list[ConfirmedFinding]:
-    return [finding for finding in findings if any(attempt.study == study for attempt in finding.attempts)]
+def _capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
 
 
-def registration_markdown(workspace: Workspace, lock: Lock) -> str:
-    return _template("registration.md").render(_about(workspace, lock))
+def _toned(standing: Standing) -> Toned:
+    return Toned(standing, _STANDING_TONES.get(standing, "plain"))
 
 
-def index_page(name: str, standings: list[Standing], links: dict[str, str]) -> str:
-    """`name` is index.html or index.md; `links` maps studies to their pages."""
-    findings = confirmed_findings(standings)
-    return _template(name).render(columns=programme.COLUMNS, standings=standings, links=links, findings=findings)
+def tally(study: RecordedStudy) -> list[Toned]:
+    counts = Counter(claim.verdict for claim in study.claims.values())
+    plurals = {Verdict.HIT: "hits", Verdict.MISS: "misses"}
+    return [
+        Toned(f"{counts[word]} {word if counts[word] == 1 else plurals.get(word, word)}", tables.toned(word).tone)
+        for word in Verdict
+        if counts[word]
+    ]
+
+
+class Index:
+    """Every study and finding of a workspace."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace = workspace
+        self.statuses = {status.study: status for status in programme.statuses(workspace)}
+        self.findings = findings.findings(workspace, list(self.statuses.values()))
+        self.faults: dict[str, str] = {}  # study → why its page could not be written
+
+    @property
+    def links(self) -> dict[str, str]:
+        """Study → its page."""
+        sound = (s for s in self.statuses.values() if s.state != programme.State.DAMAGED and s.study not in self.faults)
+        return {status.study: publishing.page_name(status.lock) for status in sound if status.lock}
+
+    def related(self, study: str) -> set[str]:
+        """The studies whose pages name this one."""
+        sharing = {attempt.study for finding in self.findings.of(study).values() for attempt in finding.attempts}
+        return sharing | {s.study for s in self.statuses.values() if any(later.study == study for later in s.later)}
+
+    @property
+    def totals(self) -> list[Toned]:
+        counts = Counter(finding.standing for finding in self.findings)
+        return [Toned(f"{counts[word]} {word}", _toned(word).tone) for word in Standing if counts[word]]
+
+    @cached_property
+    def retested(self) -> list[Finding]:
+        """The findings with several verdicts, which a reader should see first."""
+        several = (each for each in self.findings if sum(attempt.verdict is not None for attempt in each.attempts) > 1)
+        return sorted(several, key=lambda finding: not finding.promoted_by)
+
+    @property
+    def others(self) -> dict[str, dict[str, list[Finding]]]:
+        """Heading → study → the other findings that it first registered."""
+        found: dict[str, dict[str, list[Finding]]] = {"Tested once": {}, "Not yet tested": {}}
+        for finding in (finding for finding in self.findings if finding not in self.retested):
+            is_tested = any(attempt.verdict for attempt in finding.attempts)
+            found["Tested once" if is_tested else "Not yet tested"].setdefault(finding.study, []).append(finding)
+        return found
+
+    @property
+    def alerts(self) -> list[str]:
+        found = [f"{study} has no page: {self.local(fault)}" for study, fault in self.faults.items()]
+        for study, status in self.statuses.items():
+            if status.state in (programme.State.DAMAGED, programme.State.DELETED):
+                found.append(f"{study} is {status.state}: {self.local('; '.join(status.notes))}")
+            elif status.recorded and (failures := _failures(*_audits(status.recorded))):
+                found.append(f"The audit of {study} found {wording.plural(len(failures), 'failure')}.")
+        return found
+
+    def title(self, study: str) -> str:
+        lock = self.statuses[study].lock if study in self.statuses else None
+        return lock.title if lock else "A study that is gone"
+
+    def local(self, text: str) -> str:
+        """A message without the workspace's own path, which says nothing to a reader elsewhere."""
+        return text.replace(f"{self.workspace.root}/", "") if self.workspace.root.name else text
+
+    def committed(self) -> "Index":
+        return self
+
+    def render(self, template: str) -> str:
+        return _render(template, None, index=self, links=self.links, tally=tally, columns=programme.COLUMNS)
+
+
+class StudyPage:
+    """One version of a study, with or without a record."""
+
+    def __init__(self, index: Index, lock: Lock, versions: list[Lock]) -> None:
+        workspace, status = index.workspace, index.statuses[lock.study]
+        self.index, self.lock, self.versions, self.stem = index, lock, versions, publishing.stem(lock)
+        self.folder, self.is_latest = workspace.record_folder(lock), lock is versions[-1]
+        self.study: RecordedStudy | None = None
+        if records.exists(workspace, lock):
+            self.study = status.recorded if self.is_latest and status.recorded else RecordedStudy(workspace, lock)
+        self.audit, self.rescoring = _audits(self.study) if self.study else (None, None)
+        self.failures = _failures(self.audit, self.rescoring)
+        self.figures = captions.read(self.folder) if self.study else []
+        self.summaries = comparison.summaries(self.study) if self.study else []
+        self.findings: dict[str, Finding] = index.findings.of(lock.study) if self.is_latest else {}
+        self.evidence = verification.evidence(workspace, lock)
+
+    @property
+    def alerts(self) -> list[str]:
+        """What a reader must know before reading any verdict."""
+        found = (
+            [f"The audit found {wording.plural(len(self.failures), 'failure')}, listed below."] if self.failures else []
+        )
+        found += [f"Verification failed: {self.index.local(problem)}" for problem in self.evidence.problems]
+        if self.lock.amendment and (names := self.lock.amendment.deviating):
+            found.append(f"This study was amended after results were known. Deviating: {', '.join(names)}.")
+        if self.study:
+            found += [f"{line}." for line in wording.withdrawn(self.study.verdicts)]
+            corrected = ((name, claim) for name, claim in self.study.claims.items() if claim.correction)
+            found += [f"{name} is now judged {claim.verdict}; {wording.correction(claim)}" for name, claim in corrected]
+        return found
+
+    @property
+    def checks(self) -> list[tuple[str, Toned]]:
+        """The evidence that the predictions came first, and that the record is sound."""
+        evidence, seal = self.evidence, self.evidence.seal
+        is_first = evidence.order == verification.Order.LOCK_FIRST
+        found = [("order", evidence.order_sentence, "good" if is_first else "open" if self.study else "plain")]
+        if seal:
+            found.append(("seal", seal.sentence, "good" if seal.is_valid else "bad" if seal.problem else "open"))
+        else:
+            found.append(
+                ("seal", "There is no outside timestamp, so the order rests on the author's own history.", "plain")
+            )
+        found += [(str(mark.kind), mark.sentence, "open") for mark in evidence.marks]
+        if self.audit:
+            found.append(("audit", self.audit.summary(self.rescoring), "bad" if self.failures else "good"))
+        elif self.study:
+            found.append(("audit", "This record has no audit yet; `switchback report` makes one.", "open"))
+        return [(_capital(name), Toned(_capital(text).rstrip(".") + ".", tone)) for name, text, tone in found]
+
+    @property
+    def audit_summary(self) -> str:
+        assert self.audit
+        rescored = [Rescoring.sentence(self.rescoring)] if self.audit.can_rescore else []
+        return " ".join([self.audit.summary(self.rescoring), *rescored])
+
+    @property
+    def relations(self) -> dict[str, list[str]]:
+        """The studies that this one builds on, and those that build on it."""
+        lock, found = self.lock, defaultdict(list)
+        earlier = [("extends", lock.extends), ("replicates", lock.replicates)]
+        for verb, study in [*earlier, *(("reads", other.study) for other in lock.references.values())]:
+            if study:
+                found[f"This study {verb}"].append(study)
+        for later in self.index.statuses[lock.study].later:
+            found[f"It is {_PARTICIPLES[later.verb]} by"].append(later.study)
+        return found
+
+    def marks(self, name: str) -> list[str]:
+        """What stands under a claim in the list of verdicts."""
+        found = []
+        if self.study:
+            claim = self.study.claims[name]
+            found = [wording.result(claim), *wording.remarks(name, self.study.verdicts)]
+            on_test = self.audit.claims[name].on_test if self.audit and name in self.audit.claims else None
+            found += [f"{on_test} on test scores"] if on_test not in (None, claim.verdict) else []
+        return found
+
+    def seeds_by_verdict(self, name: str) -> dict[Verdict, list[int]]:
+        assert self.study
+        found = defaultdict(list)
+        for seed, ruling in (self.study.claims[name].per_seed or {}).items():
+            found[ruling.verdict].append(int(seed))
+        return found
+
+    @cached_property
+    def fits(self) -> Sheet:
+        assert self.study
+        return tables.fits(self.study, self.audit)
+
+    @cached_property
+    def explanations(self) -> dict[str, Explanation]:
+        return {name: self.study.explain(name) for name in self.lock.claims} if self.study else {}
+
+    @cached_property
+    def copies(self) -> dict[str, Path]:
+        """The workspace's files that the page links to, by their names in its own folder."""
+        workspace = self.index.workspace
+        paths = [workspace.path_of(self.lock), *seals.files_of(workspace, self.lock)]
+        paths += [self.folder / name for name in self.study.record.files] if self.study else []
+        audits = {publishing.AUDIT: self.audit, publishing.RESCORING: self.rescoring}
+        paths += [self.folder / name for name, audit in audits.items() if audit]
+        drawn = {f"figures/{path.name}": path for path in self.folder.glob("figures/*")}
+        wanted = (f"figures/{f.name}.{ending}" for f in self.figures for ending in ("pdf", "svg", "narrow.svg"))
+        return {path.name: path for path in paths} | {name: drawn[name] for name in wanted if name in drawn}
+
+    @cached_property
+    def exports(self) -> dict[str, str]:
+        """The files made for it, by their paths in reports/."""
+        files = exports.latex_files(self.lock, self.study, self.summaries, self.audit)
+        files["registration.md"] = self.render("registration.md")
+        named = {f"{self.stem}.{ending}": text for ending, text in files.items()}
+        for name, explanation in self.explanations.items():
+            if len(explanation.rows) > LIMITS["MOST_EVIDENCE"]:
+                named[self.evidence_file(name)] = tables.evidence(explanation).csv()
+        return named
+
+    def evidence_file(self, claim: str) -> str:
+        return f"{self.stem}/claim-{claim}.csv"
+
+    def image(self, name: str) -> str:
+        """A figure is part of the page, so that the page can be sent alone, unless it is large."""
+        path = self.copies.get(f"figures/{name}")
+        if path and path.stat().st_size <= _MOST_EMBEDDED:
+            return "data:image/svg+xml;base64," + base64.b64encode(path.read_bytes()).decode()
+        return quote(f"{self.stem}/figures/{name}")
+
+    def render(self, template: str) -> str:
+        shared = {name: getattr(self, name) for name in ("lock", "study", "audit", "index")}
+        return _render(template, page=self, links=self.index.links, tally=tally, **shared)

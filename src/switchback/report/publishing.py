@@ -1,72 +1,82 @@
-"""Writing what derives from a record: its audit, figures, README and report. The record itself is only read."""
+"""Writing what derives from a record: its audit, figures, README and report. The record itself is only read.
+
+Planning a run imports this module, so what only drawing and writing need is imported where it is used.
+"""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
-from urllib.parse import quote
 
-from switchback.storage.files import json_text, write_atomically
-from switchback.model.lock import Lock
-from switchback.lifecycle import programme
-from switchback.storage import records as record
-from switchback.lifecycle.findings import ConfirmedFinding, confirmed_findings
-from switchback.storage import locks as versions
-from switchback.report import pages, tables
-from switchback.report.index import write_index
 from switchback.lifecycle.recorded import RecordedStudy
+from switchback.model.lock import Lock
+from switchback.storage import locks, records
+from switchback.storage.files import json_text, write_atomically
 from switchback.storage.workspace import Workspace
 
-if TYPE_CHECKING:
-    from switchback.report.figures.drawing import Drawn
+AUDIT, RESCORING, README = "audit.json", "rescoring.json", "README.md"
 
 
-def recorded(workspace: Workspace, studies: list[str]) -> list[RecordedStudy]:
-    """Every version of these studies that has a record."""
-    locks = (lock for study in studies for lock in versions.load_all(workspace, study))
-    return [RecordedStudy(workspace, lock) for lock in locks if record.exists(workspace, lock)]
+def stem(lock: Lock) -> str:
+    """How the names of one version's files in reports/ begin."""
+    return lock.study + (f".amendment-{lock.version}" if lock.version else "")
 
 
-def page_path(workspace: Workspace, lock: Lock, suffix: str = ".html") -> Path:
-    version = f".amendment-{lock.version}" if lock.version else ""
-    return workspace.root / "reports" / f"{lock.study}{version}{suffix}"
+def page_name(lock: Lock) -> str:
+    return f"{stem(lock)}.study.html" if stem(lock).lower() == "index" else f"{stem(lock)}.html"
 
 
-def draw_figures(studies: list[RecordedStudy], cores: int) -> list[dict[str, "Drawn"]]:
-    if not studies:
-        return []
-    os.environ.update(studies[0].workspace.home_stand_in("MPLCONFIGDIR"))  # matplotlib reads it when imported
-    from switchback.report.figures import batch
-
-    return batch.redraw(studies, cores)
+def page_path(workspace: Workspace, study: str) -> Path:
+    """The page of a study's latest version."""
+    return workspace.reports / page_name(locks.latest(workspace, study))
 
 
-def publish(workspace: Workspace, names: list[str], cores: int) -> None:
-    studies, standings = recorded(workspace, names), programme.standings(workspace)
-    findings = confirmed_findings(standings)
-    for study, figures in zip(studies, draw_figures(studies, cores), strict=True):
-        lock, folder = study.lock, workspace.record_folder(study.lock)
-        write_atomically(folder / "audit.json", json_text(study.audit))
-        write_atomically(folder / "README.md", pages.study_page("study.md", study, figures, findings))
-        write_atomically(page_path(workspace, lock), pages.study_page("study.html", study, figures, findings))
-        for name in ("verdicts", "cells", "across_seeds"):
-            if (sheet := getattr(tables, name)(study)).rows:
-                write_atomically(page_path(workspace, lock, f".{name.replace('_', '-')}.tex"), sheet.latex())
-    for lock in (lock for name in names for lock in versions.load_all(workspace, name)):
-        write_atomically(page_path(workspace, lock, ".registration.md"), pages.registration_markdown(workspace, lock))
-    _update_attempts(workspace, findings, fresh=names)
-    links = {}
-    for standing in standings:
-        paths = [page_path(workspace, standing.lock, end) for end in (".html", ".registration.md") if standing.lock]
-        if path := next(filter(Path.exists, paths), None):
-            links[standing.study] = quote(path.name)
-    write_atomically(workspace.root / "reports" / "index.html", pages.index_page("index.html", standings, links))
-    write_index(workspace)
+def is_published(workspace: Workspace, lock: Lock) -> bool:
+    """Whether its record has a README and a page. A page from before the run has no copy of the record beside it."""
+    page, copy = workspace.reports / page_name(lock), workspace.reports / stem(lock) / records.CELLS
+    return all(map(Path.exists, (workspace.record_folder(lock) / README, page, copy)))
 
 
-def _update_attempts(workspace: Workspace, findings: list[ConfirmedFinding], fresh: list[str]) -> None:
-    """A failed replication must also show on the page of the study that promoted the finding."""
-    for study in {attempt.study for finding in findings for attempt in finding.attempts} - set(fresh):
-        for path in filter(Path.exists, (page_path(workspace, lock) for lock in versions.load_all(workspace, study))):
-            page = path.read_text("utf-8", "replace")
-            if (current := pages.with_current_findings(page, study, findings)) != page:
-                write_atomically(path, current)
+def recorded(workspace: Workspace, study: str) -> list[RecordedStudy]:
+    """Every version of a study that has a record."""
+    versions = locks.load_all(workspace, study)
+    return [RecordedStudy(workspace, lock) for lock in versions if records.exists(workspace, lock)]
+
+
+def publish(workspace: Workspace, studies: str | Sequence[str], cores: int = 1) -> None:
+    names = [studies] if isinstance(studies, str) else studies
+    draw(workspace, names, cores)
+    for study in names:
+        write_audit(workspace, study)
+    write_pages(workspace, *names)
+
+
+def write_audit(workspace: Workspace, study: str) -> None:
+    from switchback.audit import auditing
+
+    for version, place in records.folders(workspace, study).items():
+        write_atomically(place / AUDIT, json_text(auditing.audit(workspace, study, version).model_dump(mode="json")))
+
+
+def draw(workspace: Workspace, studies: Sequence[str], cores: int = 1) -> dict[Path, list[str]]:
+    """Redraw these studies' figures, and name them for each folder."""
+    if not (versions := [version for study in studies for version in recorded(workspace, study)]):
+        return {}
+    os.environ.update(workspace.home_stand_in("MPLCONFIGDIR"))  # matplotlib reads it when imported
+    from switchback.report.figures import captions, drawing
+
+    drawn = zip(versions, map(drawing.redraw, versions), strict=True)
+    return {version.record.folder / captions.FOLDER: [each.name for each in made] for version, made in drawn}
+
+
+def write_pages(workspace: Workspace, *studies: str) -> None:
+    """The pages of these studies, those that speak of them or are missing, and the index."""
+    from switchback.report import folder
+
+    folder.write(workspace, studies)
+
+
+def write_index(workspace: Workspace) -> None:
+    """results/README.md: every study's state, and the standing of each finding."""
+    from switchback.report import folder
+
+    folder.write_committed_index(workspace)

@@ -1,129 +1,253 @@
 """The tables of a report as plain text, for HTML, Markdown and LaTeX alike."""
 
+import re
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-from switchback.model import wording
-from switchback.model.lock import FunctionExperiment, Lock
-from switchback.report.sheet import Sheet
+from switchback.judge.verdicts import per_seed_values
 from switchback.lifecycle.recorded import RecordedStudy
+from switchback.model import wording
+from switchback.model.audit import Audit
+from switchback.model.explanation import Evidence, Explanation
+from switchback.model.lock import Lock
+from switchback.model.outcome import Status
+from switchback.model.values import describe, value_key, value_text
+from switchback.model.verdicts import Interval, Verdict
+from switchback.report.comparison import CONFIDENCE, Summary
+from switchback.report.sheet import BLANK, Sheet, Toned
+
+DELTAS = {"delta": "Δ", "test_delta": "Δ on test"}
+_INTERVAL = f"{CONFIDENCE:.0%} interval"
+_FEW_OUTCOMES = 5
+_MOST_SEED_COLUMNS = 30
 
 
-def _number(value: Any) -> str:
-    return "–" if value is None else f"{value:.4f}" if 0.01 <= abs(value) < 1e4 else f"{value:.3g}"
+def toned(verdict: Verdict) -> Toned:
+    return Toned(verdict, {Verdict.HIT: "good", Verdict.MISS: "bad"}.get(verdict, "open"))
 
 
-def verdicts(study: RecordedStudy) -> Sheet:
-    header = ["claim", "verdict", "prediction", "count", "margin", "on test", "alternative", "notes"]
-    rows = [
+def alternative(verdict: Verdict) -> Toned:
+    """A rival prediction that misses is no failure, so it has words of its own."""
+    return Toned({Verdict.HIT: "supported", Verdict.MISS: "rejected"}.get(verdict, "undecided"), "plain")
+
+
+def _numbers(values: Iterable[float | None]) -> list[str]:
+    return list(map(wording.number, values))
+
+
+def _setting(value: Any) -> str:
+    """As registered, but for the last digits of a spaced or derived value."""
+    is_long = isinstance(value, float) and len(repr(value)) > 10
+    return BLANK if value is None else f"{value:.6g}" if is_long else value_text(value)
+
+
+def _ends(ends: Interval | Sequence[float] | None, *, signed: bool = True) -> str:
+    ends = (ends.low, ends.high) if isinstance(ends, Interval) else ends
+    return " to ".join(map(wording.signed if signed else wording.number, ends)) if ends else BLANK
+
+
+def _sheet(keys: list[tuple[str, list[str]]], others: list[tuple[str, list[str]]]) -> Sheet:
+    """From named columns, of which those with nothing in them are left out."""
+    header, columns = zip(*keys, *others, strict=True)
+    return Sheet(header, list(zip(*columns, strict=True)), len(keys)).without_blank_columns()
+
+
+def _places(lock: Lock, places: Sequence[tuple[Sequence[str], str]]) -> list[tuple[str, list[str]]]:
+    """The columns that name strata and cells: those settings in which the study's cells differ."""
+    found = [(name, [stratum[n] for stratum, _ in places]) for n, name in enumerate(lock.columns.strata)]
+    found.append(("cell", [cell for _, cell in places]))
+    for name in _varying(lock):
+        found.append((name, [_setting(lock.cells[cell].settings.get(name)) for _, cell in places]))
+    return found
+
+
+def _varying(lock: Lock) -> list[str]:
+    cells = lock.cells.values()
+    return [name for name in lock.columns.settings if len({value_key(c.settings.get(name)) for c in cells}) > 1]
+
+
+def shared_settings(lock: Lock) -> str:
+    varying, first = _varying(lock), lock.cells[lock.cell_ids[0]].settings
+    return describe({name: value for name, value in first.items() if name not in varying})
+
+
+def verdicts(study: RecordedStudy, audit: Audit | None) -> Sheet:
+    claims, audited = study.claims, audit.claims if audit else {}
+    on_test = (audited[name].on_test if name in audited else None for name in claims)
+    return _sheet(
+        [("claim", list(claims))],
         [
-            name,
-            claim["verdict"],
-            claim["says"],
-            wording.count(claim),
-            wording.signed(claim["margin"]),
-            study.audit["claims"].get(name, {}).get("on_test", "–"),
-            claim["alternative"] or "–",
-            "; ".join(wording.remarks(name, study.judged)),
-        ]
-        for name, claim in study.judged["claims"].items()
+            ("verdict", [toned(claim.verdict) for claim in claims.values()]),
+            ("prediction", [claim.says for claim in claims.values()]),
+            ("result", [wording.result(claim) for claim in claims.values()]),
+            ("on test", [verdict or BLANK for verdict in on_test]),
+            ("alternative", [alternative(c.alternative) if c.alternative else BLANK for c in claims.values()]),
+            ("notes", ["; ".join(wording.remarks(name, study.verdicts)) for name in claims]),
+        ],
+    )
+
+
+def evidence(explanation: Explanation, most: int | None = None) -> Sheet:
+    """If it must be cut, it keeps the deciding row, then those that did not meet the rule, and last the fits behind."""
+    rows, ranks = explanation.rows, []  # type: list[Evidence], list[tuple[bool, ...]]
+    for row in rows:
+        above = ranks[-1][1:] if row.is_detail and ranks else (not row.decides, row.met is not False, bool(row.met))
+        ranks.append((row.is_detail, *above))
+    kept = [rows[place] for place in sorted(sorted(range(len(rows)), key=ranks.__getitem__)[:most])]
+    is_choice = sum(not row.is_detail for row in rows) > 1
+    fields = [[_met(row, is_choice and row.decides), *row.fields] for row in kept]
+    return Sheet(["rule", *explanation.header], fields).without_blank_columns()
+
+
+def _met(row: Evidence, decides: bool) -> str:
+    if row.met is None:
+        return Toned("↳", "detail") if row.is_detail else BLANK
+    return Toned("met" if row.met else "not met", ("good" if row.met else "bad") + " decides" * decides)
+
+
+def fits(study: RecordedStudy, audit: Audit | None) -> Sheet:
+    """Every fit, with its scores and every other result that a claim reads."""
+    lock, columns, rows, value = study.lock, study.lock.columns, study.plan.fits, study.table.value
+    texts = (text for c in lock.claims.values() for text in (c.rule, c.gate, c.alternative and c.alternative.holds))
+    written = " ".join(filter(None, texts))
+    read = [name for name in columns.outcomes if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", written)]
+    shown = [*columns.differences.values(), *(read if columns.outcomes[_FEW_OUTCOMES:] else columns.outcomes)]
+    intervals = {entry.fit: entry.delta_interval for entry in audit.differences} if audit else {}
+    judged, statuses, anchors = set(study.plan.judged), [study.outcomes[fit].status for fit in rows], study.plan.anchors
+    keys = [("seed", [str(fit.seed) for fit in rows]), *_places(lock, [fit[1:] for fit in rows])]
+    sheet = _sheet(
+        keys,
+        [
+            ("stage", [("judged" if fit in judged else "tuning") if lock.tune else "" for fit in rows]),
+            ("void", ["" if status == Status.OK else Toned(status, "bad") for status in statuses]),
+            *((name, _numbers(value(fit, name) for fit in rows)) for name in dict.fromkeys(shown)),
+            ("anchor", [anchors[fit].cell if fit in anchors else BLANK for fit in rows]),
+            ("Δ", [wording.signed(value(fit, "delta")) for fit in rows]),
+            (_INTERVAL, [_ends(intervals.get(str(fit))) for fit in rows]),
+            ("Δ on test", [wording.signed(value(fit, "test_delta")) if columns.test_metric else "" for fit in rows]),
+        ],
+    )
+    return Sheet(sheet.header, sheet.rows, len(columns.ids))
+
+
+def summary(study: RecordedStudy, summaries: list[Summary]) -> Sheet:
+    """Each method at its chosen settings, with means and intervals over seeds."""
+    lock, count = study.lock, len(study.lock.seeds)
+    known = [sum(value is not None for value in each.values[lock.columns.metric]) for each in summaries]
+    others: list[tuple[str, list[str]]] = [
+        ("void", [Toned(f"{count - n} of {count} seeds", "bad") if n < count else "" for n in known])
     ]
-    return _without_empty_columns(header, rows)
+    for name in [*lock.columns.differences.values(), *lock.columns.differences]:
+        means = [each.mean(name) for each in summaries]
+        label = ("mean " if count > 1 else "") + DELTAS.get(name, name)
+        others.append((label, list(map(wording.signed, means)) if name in DELTAS else _numbers(means)))
+        others.append((_INTERVAL, [_ends(each.interval(name), signed=name in DELTAS) for each in summaries]))
+    return _sheet(_places(lock, [(each.stratum, each.cell) for each in summaries]), others)
 
 
-def per_seed(study: RecordedStudy) -> Sheet:
-    seeds = list(map(str, study.lock.seeds))
-    rows = []
-    for name, claim in study.judged["claims"].items():
-        if results := claim.get("per_seed"):
-            words = {seed: f"{r['verdict']} ({wording.signed(r['margin'])})" for seed, r in results.items()}
-            rows.append([name, *(words.get(seed, "–") for seed in seeds)])
-    return Sheet(["claim", *(f"seed {seed}" for seed in seeds)], rows)
+def per_seed(study: RecordedStudy, summaries: list[Summary]) -> Sheet:
+    """The values behind each estimate and each mean. Seeds are the rows, unless they are the fewer."""
+    lock, series = study.lock, []
+    for name in (name for name, claim in lock.claims.items() if claim.estimate):
+        values = per_seed_values(study.table, name)
+        series.append((f"{name} estimate", [wording.signed(values.get(seed)) for seed in lock.seeds]))
+    varying = _varying(lock)
+    for each in summaries:
+        settings = lock.cells[each.cell].settings
+        label = describe({name: _setting(settings[name]) for name in varying if settings.get(name) is not None})
+        label = " ".join([*each.stratum, label or each.cell])
+        for name in lock.columns.differences.values():
+            texts = ["void" if text == BLANK else text for text in _numbers(each.values[name])]
+            series.append((f"{label}: {name}", texts))
+    if len(series) <= len(lock.seeds) or len(lock.seeds) > _MOST_SEED_COLUMNS:
+        return _sheet([("seed", list(map(str, lock.seeds)))], series[:_MOST_SEED_COLUMNS])
+    return Sheet(["", *(f"seed {seed}" for seed in lock.seeds)], [[label, *texts] for label, texts in series])
 
 
-def cells(study: RecordedStudy) -> Sheet:
-    lock, columns = study.lock, study.lock.columns
-    metrics = [name for name in (columns.metric, columns.test_metric) if name] if lock.readout else columns.outcomes
-    header = ["fit", "settings", "status", "best epoch", *metrics, "anchor", "Δ", "95% interval", "Δ on test"]
-    rows = []
-    for fit in lock.fits:
-        best, epochs = (study.value(fit, name) if lock.readout else None for name in ("best_epoch", "epochs"))
-        rows.append([
-            str(fit),
-            study.labels[fit.cell],
-            study.value(fit, "status") or "failed",
-            f"{best:.0f} of {epochs:.0f}" if best else "–",
-            *(_number(study.value(fit, name)) for name in metrics),
-            lock.cells[fit.cell].anchor or "–",
-            wording.signed(study.value(fit, "delta")),
-            wording.interval(study.intervals.get(str(fit))),
-            wording.signed(study.value(fit, "test_delta")),
-        ])  # fmt: skip
-    return _without_empty_columns(header, rows)
+def tuning(study: RecordedStudy) -> Sheet:
+    tried = [(choice, cell, mean) for choice in study.verdicts.choices for cell, mean in choice.means.items()]
+    means = [Toned("void", "plain") if text == BLANK else text for text in _numbers(mean for *_, mean in tried)]
+    return _sheet(
+        _places(study.lock, [(choice.stratum, cell) for choice, cell, _ in tried]),
+        [
+            (f"mean {study.lock.columns.metric}", means),
+            ("choice", [Toned("chosen", "good") if cell == choice.cell else "" for choice, cell, _ in tried]),
+        ],
+    )
 
 
-def stability(study: RecordedStudy) -> Sheet:
-    rows = [
-        [entry["fit"], wording.signed(entry["delta"]), *(f"{value:.3f}" for value in entry["swing"] + entry["rebound"])]
-        for entry in study.audit["differences"]
-        if "swing" in entry
+def across_seeds(lock: Lock, audit: Audit) -> Sheet:
+    entries = audit.across_seeds
+    places = [([getattr(entry, name) for name in lock.columns.strata], entry.cell) for entry in entries]
+    return _sheet(
+        _places(lock, places),
+        [
+            ("seeds", [str(entry.seeds) for entry in entries]),
+            ("mean Δ", [wording.signed(entry.mean) for entry in entries]),
+            ("standard deviation", [wording.signed(entry.sd).lstrip("+") for entry in entries]),
+            ("range", [_ends((entry.min, entry.max)) for entry in entries]),
+        ],
+    )
+
+
+def design(lock: Lock, study: RecordedStudy | None = None) -> Sheet:
+    """Every cell. With a record, also its derived columns."""
+    cells = {name: lock.cells[name] for name in lock.cell_ids}
+    fit_of = {fit.cell: fit for fit in study.plan.fits} if study else {}
+    others = [
+        (column, [_setting(study.table.value(fit_of[name], column) if name in fit_of else None) for name in cells])
+        for column in lock.columns.derived
+        if study
     ]
-    return Sheet(["fit", "Δ", "swing", "anchor's swing", "rebound", "anchor's rebound"], rows)
+    partial = (c.strata if len(c.strata) < len(lock.strata) else [] for c in cells.values())
+    others.append(("only on", [", ".join(map("/".join, strata)) for strata in partial]))
+    others.append(("anchor", [cell.anchor or BLANK for cell in cells.values()]))
+    groups = {cell: group for group, members in lock.tune.groups.items() for cell in members} if lock.tune else {}
+    others.append(("tuning group", [groups.get(name, "") for name in cells]))
+    return _sheet(_places(lock, [([""] * len(lock.columns.strata), name) for name in cells]), others)
 
 
-def across_seeds(study: RecordedStudy) -> Sheet:
-    rows = [
-        [entry["features"], study.labels[entry["cell"]], *wording.spread(entry)]
-        for entry in study.audit["across_seeds"]
-    ]
-    return _without_empty_columns(["features", "settings", "seeds", "mean Δ", "standard deviation", "range"], rows)
+def seed_list(numbers: Sequence[int]) -> str:
+    if len(numbers) > 5 and list(numbers) == list(range(numbers[0], numbers[0] + len(numbers))):
+        return f"{len(numbers)} seeds, {numbers[0]} to {numbers[-1]}"
+    return f"seed{'s' * (len(numbers) > 1)} {wording.some_of(list(map(str, numbers)), _MOST_SEED_COLUMNS)}"
 
 
-def design(lock: Lock) -> Sheet:
-    rows = [[name, lock.scoped_label(name), lock.cells[name].anchor or "–"] for name in lock.cell_ids]
-    return Sheet(["cell", "settings", "anchor"], rows)
+def seeds(lock: Lock) -> str:
+    if lock.sealed_seeds:
+        drawn = "to be drawn" if lock.awaits_seeds else "drawn"
+        return f"{len(lock.seeds)} sealed seeds, {drawn} from round {lock.sealed_seeds.round} of a beacon"
+    return seed_list(lock.seeds)
 
 
-def apparatus(lock: Lock) -> Sheet:
-    def listed(settings: dict[str, Any]) -> str:
-        return ", ".join(f"{name} {value}" for name, value in settings.items() if value is not None)
-
-    experiment = lock.experiment
-    rows = [["seeds", ", ".join(map(str, lock.seeds))], ["metric", lock.columns.metric]]
-    if isinstance(experiment, FunctionExperiment):
-        rows.append(["function", f"{experiment.file}:{experiment.function}"])
-    else:
-        rows += [
-            ["corpus", listed(experiment.corpus.model_dump())],
-            ["protocol", listed(experiment.protocol.model_dump())],
-        ]
-        rows += [[f"features {f.name}", listed(f.model_dump(exclude={"name"}))] for f in experiment.features]
-        for name, optimizer in experiment.optimizers.items():
-            formulas = "; ".join(f"{column} = {text}" for column, text in optimizer.derived.items())
-            rows.append([f"optimizer {name}", "; ".join(filter(None, [optimizer.file or "built in", formulas]))])
-    rows += [["anchor", ", ".join(f"{name} = {text}" for name, text in lock.anchor.items())]] if lock.anchor else []
-    rows += [[f"column {name}", text] for name, text in lock.derived.items()]
-    rows += [[f"reads {alias}", f"{other.study}, digest {other.digest}"] for alias, other in lock.references.items()]
-    rows += [[f"file {file}", f"SHA-256 {digest}"] for file, digest in lock.pins.items()]
+def protocol(lock: Lock) -> Sheet:
+    rows = [("seeds", seeds(lock)), *lock.experiment.describe()]
+    rows += [("in every cell", shared)] if (shared := shared_settings(lock)) else []
+    rows += [("tuning", tuning_rule(lock))] if lock.tune else []
+    rows += [("anchor", ", ".join(f"{name} = {text}" for name, text in lock.anchor.items()))] if lock.anchor else []
+    rows += [(f"column {name}", text) for name, text in lock.derived.items()]
+    rows += [(f"reads {alias}", f"{other.study}, digest {other.digest}") for alias, other in lock.references.items()]
+    rows += [(f"file {file}", f"SHA-256 {digest}") for file, digest in lock.pins.items()]
     return Sheet(["part", "as frozen"], rows)
+
+
+def tuning_rule(lock: Lock) -> str:
+    assert lock.tune
+    return (
+        f"Among cells that differ only in {' and '.join(lock.tune.over)}, the one with the best mean "
+        f"{lock.columns.metric} on {seed_list(lock.tune.seeds)} is chosen. A cell with a void fit loses."
+    )
 
 
 def provenance(study: RecordedStudy) -> Sheet:
     origin = study.provenance
-    commit = (origin["commit"] or "none") + (", with uncommitted changes" if origin["uncommitted_changes"] else "")
-    rows = [
-        ["lock digest", study.lock.digest],
-        ["recorded", origin["recorded_at"]],
-        ["commit", commit],
-        ["time in fits", wording.duration(origin["seconds"])],
-    ]
-    for environment in origin["environments"]:
-        packages = ", ".join(f"{name} {version}" for name, version in environment["packages"].items())
-        rows.append(["machine", f"{environment['processor']}, {environment['system']}"])
-        rows.append(["software", f"Python {environment['python']}, {packages}"])
-        rows.append(["numerical source", environment["source_sha256"]])
-    return Sheet(["item", "value"], rows)
-
-
-def _without_empty_columns(header: list[str], rows: list[list[str]]) -> Sheet:
-    kept = [index for index in range(len(header)) if any(row[index] not in ("", "–") for row in rows)]
-    return Sheet([header[index] for index in kept], [[row[index] for index in kept] for row in rows])
+    commit = (origin.commit or "none") + (", with uncommitted changes" if origin.uncommitted_changes else "")
+    rows = [("lock digest", study.lock.digest), ("recorded", origin.recorded_at), ("commit", commit)]
+    if study.lock.experiment.is_run_here:
+        rows.append(("time in fits", wording.duration(origin.seconds)))
+        for environment in origin.environments:
+            packages = (f"{name} {version}" for name, version in environment.packages.items())
+            rows.append(("machine", f"{environment.processor}, {environment.system}"))
+            rows.append(("software", ", ".join([f"Python {environment.python}", *packages])))
+            rows += [("numerical source", environment.source_sha256)] if environment.source_sha256 else []
+    return Sheet(["item", "value"], list(dict.fromkeys(rows)))
