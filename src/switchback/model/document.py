@@ -85,10 +85,12 @@ class Document:
             raise InputError("\n".join(messages))
 
 
-def validate(model: type[Model], data: Any, document: Document, at: Location = ()) -> Model | list[ErrorDetails]:
+def validate(
+    model: type[Model], data: Any, document: Document, at: Location = (), context: Any = None
+) -> Model | list[ErrorDetails]:
     """The typed value, or the errors, which have then been reported to the document."""
     try:
-        return model.model_validate(data)
+        return model.model_validate(data, context=context)
     except ValidationError as failure:
         errors = failure.errors()
     for error in errors:

@@ -1,119 +1,190 @@
 """Pairing each cell with its anchor, and adding the anchors that the grid does not list."""
 
+import ast
+from collections import defaultdict
+from collections.abc import Hashable
+from functools import cache
 from typing import Any
 
-from switchback.storage.yaml_files import Document
+from switchback.expressions import checking, syntax
+from switchback.expressions.evaluation import typed_value
+from switchback.expressions.values import NoValueError, to_plain
+from switchback.judge.table import plain_row, vocabulary_of
+from switchback.model.document import Document
 from switchback.model.errors import suggest
-from switchback.expressions import checking
-from switchback.expressions import syntax
-from switchback.expressions.evaluation import Row, Scope
-from switchback.judge.table import vocabulary_of
-from switchback.expressions.values import to_plain
-from switchback.model.lock import Cell, Settings, describe, settings_key
-from switchback.registration.grid import CellError, Design, Listed
+from switchback.model.experiment import CellError
+from switchback.model.lock import Cell, Tuning
+from switchback.model.outcome import Stratum
+from switchback.model.values import Settings, describe, loosened, settings_key, value_key
+from switchback.registration.grid import Design, Listed, without
 
 
-def as_expressions(rule: dict[str, Any], rows: list[Row], design: Design, document: Document) -> dict[str, str]:
+class Frozen(str):
+    """A value of a lock's `anchor`, which is an expression already."""
+
+
+def as_expressions(rule: Settings, listed: dict[str, Listed], design: Design, document: Document) -> dict[str, str]:
     """The anchor rule with every value an expression. For a text setting, a word that is no column is a text."""
-    vocabulary = vocabulary_of(rows)
-    kinds = dict(vocabulary.kinds)
-    for declaration in (design.optimizers or {}).values():
-        kinds = {s.name: "text" if s.type == "str" else "any" for s in declaration.settings} | kinds
-        kinds = dict.fromkeys(declaration.derived, "any") | kinds
+    vocabulary = vocabulary_of([cell.row for cell in listed.values()])
+    kinds = design.experiment.declared_kinds() | vocabulary.kinds
     expressions = {}
     for name, value in sorted(rule.items()):
         if name not in kinds:
             document.report(("anchor", name), f"no cell has this setting{suggest(name, kinds)}")
             continue
-        takes_text = kinds[name] == "text" or bool(vocabulary.texts.get(name))
-        is_expression = isinstance(value, str) and (not takes_text or value in vocabulary.kinds or "'" in value)
+        texts = vocabulary.texts.get(name, set())
+        is_text = isinstance(value, str) and (
+            value in texts
+            or ((texts or kinds[name] == "text") and value not in vocabulary.kinds and not {"'", "`"} & set(value))
+        )
         try:
-            expressions[name] = syntax.canonical(value if is_expression else repr(value))
+            if isinstance(value, Frozen):
+                expressions[name] = str(value)
+            else:
+                is_expression = isinstance(value, str) and not is_text
+                expressions[name] = syntax.canonical(value, typed=True) if is_expression else syntax.literal(value)
             checking.check(expressions[name], vocabulary, "any", per_cell=True)
         except syntax.ExpressionError as error:
+            hint = f" If it is a text, write \"'{value}'\"." if str(value).isidentifier() else ""
             for cause in error.args:
-                document.report(("anchor", name), cause)
+                document.report(("anchor", name), cause + "." * bool(hint and cause[-1] != "?") + hint)
     return expressions
 
 
-class Pairing:
-    """An anchor is the cell with the rule's settings put in. A rule on derived columns finds a listed cell."""
+class _Index:
+    """Finds the settings that agree with given ones wherever both have a value, without a search through all."""
 
-    def __init__(self, listed: list[Listed], rule: dict[str, str], design: Design) -> None:
-        self._rule, self._design = rule, design
-        self._listed = {f"c{number}": cell for number, cell in enumerate(listed, 1)}
-        self._settings = {name: cell.settings for name, cell in self._listed.items()}
-        self._rows = {name: cell.row for name, cell in self._listed.items()}
-        self._by_settings = {settings_key(settings): name for name, settings in self._settings.items()}
-        self._by_rule: dict[Any, list[str]] = {}
-        for name, row in self._rows.items():
-            self._by_rule.setdefault(settings_key({key: to_plain(row.get(key)) for key in rule}), []).append(name)
+    def __init__(self, settings: dict[str, Settings]) -> None:
+        self.exact = {settings_key(each): name for name, each in settings.items()}
+        self._shapes: dict[frozenset[str], dict[str, Settings]] = defaultdict(dict)
+        for name, each in settings.items():
+            self._shapes[frozenset(each)][name] = each
+        self._by_shared = cache(self._group)
+
+    def _group(self, shape: frozenset[str], shared: frozenset[str]) -> dict[Hashable, list[str]]:
+        found = defaultdict(list)
+        for name, each in self._shapes[shape].items():
+            found[settings_key({key: each[key] for key in shared})].append(name)
+        return found
+
+    def agreeing(self, settings: Settings, needed: set[str]) -> list[list[str]]:
+        shared = {shape: shape.intersection(settings) for shape in self._shapes if needed <= shape}
+        return [
+            self._by_shared(shape, keys).get(settings_key({key: settings[key] for key in keys}), [])
+            for shape, keys in shared.items()
+        ]
+
+
+class Pairing:
+    """An anchor is the cell with the rule's settings put in. A rule on derived columns finds a listed cell.
+
+    In a tuned study, a rule that leaves the tuned settings open finds a group, whose chosen cell is the anchor.
+    """
+
+    def __init__(
+        self, listed: dict[str, Listed], rule: dict[str, str], design: Design, tune: Tuning | None, *, loose: bool
+    ) -> None:
+        self._listed, self._rule, self._design, self._is_loose = listed, rule, design, loose
+        self._groups = tune.groups if tune and not rule.keys() & tune.over else {}
+        self._tuned = set(tune.over if tune else ())
+        self._open = self._tuned if self._groups else set()
+        self._group_of = {cell: group for group, cells in self._groups.items() for cell in cells}
+        self._index = _Index(
+            {self._group_of.get(name, name): without(cell.settings, self._open) for name, cell in listed.items()}
+        )
+        self._added: dict[Hashable, tuple[str, Settings]] = {}
+        self._by_row: dict[Hashable, list[str]] = defaultdict(list)
+        self._listed_values: dict[str, set[Hashable]] = {key: set() for key in rule}
+        for name, cell in listed.items():
+            self._by_row[settings_key(loosened({key: to_plain(cell.row.get(key)) for key in rule}))].append(name)
+            for key in rule.keys() & cell.settings.keys():
+                self._listed_values[key].add(value_key(cell.settings[key]))
         self.reasons: dict[str, str] = {}  # why a cell has no anchor
 
-    def cells(self, feature_names: list[str]) -> dict[str, Cell]:
+    def cells(self, strata: list[Stratum]) -> dict[str, Cell]:
         anchors = {}
-        for name in self._rows:
+        for name in self._listed:
             try:
                 anchors[name] = self._anchor_of(name)
             except CellError as error:
                 self.reasons[name] = ": ".join(filter(None, error.args))
-        scopes = {name: set(cell.features or feature_names) for name, cell in self._listed.items()}
+        scopes = defaultdict(set, {name: set(cell.strata) for name, cell in self._listed.items()})
+        scopes |= {group: set().union(*(scopes[cell] for cell in cells)) for group, cells in self._groups.items()}
         pending = list(anchors)
         while pending:  # an anchor is fitted wherever a cell needs it, and may have an anchor of its own
             name = pending.pop()
-            if name in anchors and not scopes[name] <= scopes.setdefault(anchors[name], set()):
-                scopes[anchors[name]] |= scopes[name]
-                pending.append(anchors[name])
+            if name in anchors and (missing := scopes[name] - scopes[anchors[name]]):
+                for widened in (anchors[name], *self._groups.get(anchors[name], [])):
+                    scopes[widened] |= missing
+                    pending.append(widened)
+        every = {name: cell.settings for name, cell in self._listed.items()} | dict(self._added.values())
         return {
             name: Cell(
                 settings=settings,
                 anchor=anchors.get(name),
                 listed=name in self._listed,
-                features=sorted(scopes[name]) if set(feature_names) - scopes.get(name, set()) else None,
+                strata=[stratum for stratum in strata if stratum in scopes[name]],
             )
-            for name, settings in self._settings.items()
+            for name, settings in every.items()
         }
 
     def _anchor_of(self, name: str) -> str:
         if not self._rule:
             raise CellError(None, "the study registers no `anchor`")
-        wanted = {key: to_plain(Scope([]).evaluate(text, self._rows[name])) for key, text in self._rule.items()}
-        for key in (key for key, value in wanted.items() if value is None):
-            raise CellError(None, f"`{self._rule[key]}` has no value for it")
-        anchor = self._resolve(self._settings[name], wanted)
-        if anchor == name:
+        cell = self._listed[name]
+        wanted = {key: self._value(key, cell) for key in self._rule}
+        anchor = self._resolve(cell.settings, wanted)
+        if anchor == self._group_of.get(name, name):
             raise CellError(None, "it is itself the anchor")
         return anchor
 
+    def _value(self, key: str, cell: Listed) -> Any:
+        text = self._rule[key]
+        try:
+            value = typed_value(text, plain_row(cell.settings, cell.row))
+        except NoValueError:
+            raise CellError(None, f"`{text}` has no value for it") from None
+        if not isinstance(syntax.parse(text), ast.BinOp | ast.Call) or type(whole := loosened(value)) is not int:
+            return value
+        # Arithmetic cannot tell 4 from 4.0, so a whole result is written as the grid writes that setting.
+        spellings = [float(whole), whole] if isinstance(cell.settings.get(key, value), float) else [whole, float(whole)]
+        return next((each for each in spellings if value_key(each) in self._listed_values[key]), spellings[0])
+
     def _resolve(self, own: Settings, wanted: Settings) -> str:
-        candidate = own | wanted
-        matches = self._by_rule.get(settings_key(wanted), [])
-        declaration = self._design.declaration(candidate)
-        if any(key in self._design.derived or (declaration and key in declaration.derived) for key in wanted):
-            return self._single(matches, wanted)
-        if (accepted := self._design.accepted(candidate)) is not None:
-            keep = {"optimizer", *wanted, *(setting.name for setting in accepted)}
-            candidate = {key: value for key, value in candidate.items() if key in keep}
-        if exact := self._by_settings.get(settings_key(candidate)):
+        experiment, candidate = self._design.experiment, own | wanted
+        accepted = experiment.accepted(candidate)
+        if wanted.keys() & {*self._design.derived, *experiment.derived(candidate)}:
+            matches = self._by_row[settings_key(loosened(wanted))]
+            group = self._group_of.get(matches[0]) if matches else None
+            return group if group and matches == self._groups[group] else self._single([matches], wanted)
+        if accepted is not None:
+            candidate = {key: value for key, value in candidate.items() if key in wanted or key in accepted}
+        if self._is_loose or accepted is not None:  # settings that are declared take their types from that
+            candidate = loosened(candidate)
+        tuned = sorted(self._tuned.intersection(candidate) - wanted.keys())
+        advice = f"give `{tuned[0]}` in the anchor: a value, or `{tuned[0]}` for each cell's own" if tuned else ""
+        if tuned and not self._groups:
+            raise CellError(None, f"the anchor gives only some of the tuned settings. Give none, or {advice}")
+        fixed = without(candidate, self._open)
+        if exact := self._index.exact.get(settings_key(fixed)):
             return exact
         # A listed cell may have settings that this one lacks, or lack some that it has.
-        compatible = [
-            other
-            for other in matches
-            if all(candidate.get(key, value) == value for key, value in self._settings[other].items())
-            and (accepted is None or candidate.keys() <= self._settings[other].keys())
-        ]
-        if compatible:
-            return self._single(compatible, wanted)
-        settings = self._design.complete(candidate)
+        needed = {key for key in (wanted if accepted is None else fixed) if fixed[key] is not None}
+        if any(agreeing := self._index.agreeing(fixed, needed)):
+            return self._single(agreeing, wanted)
+        if tuned:
+            raise CellError(
+                None, f"no listed cells have {describe(fixed)} for tuning to choose from. List them, or {advice}"
+            )
+        settings = experiment.complete(candidate)
         self._design.row(settings)
-        if settings_key(settings) not in self._by_settings:
-            added = f"a{len(self._settings) - len(self._rows) + 1}"
-            self._by_settings[settings_key(settings)], self._settings[added] = added, settings
-        return self._by_settings[settings_key(settings)]
+        key = settings_key(settings)
+        return self._index.exact.get(key) or self._added.setdefault(key, (f"a{len(self._added) + 1}", settings))[0]
 
-    def _single(self, matches: list[str], wanted: Settings) -> str:
-        if len(matches) != 1:
-            found = f"{len(matches)} listed cells ({', '.join(matches[:5])}) match" if matches else "no listed cell has"
+    def _single(self, matches: list[list[str]], wanted: Settings) -> str:
+        count, first = sum(map(len, matches)), [name for names in matches for name in names[:5]][:5]
+        if count != 1:
+            shown = ", ".join(self._groups.get(name, [name])[0] for name in first)
+            found = f"{count} listed cells ({shown}) match" if count else "no listed cell has"
             raise CellError(None, f"{found} {describe(wanted)}")
-        return matches[0]
+        return first[0]

@@ -1,41 +1,52 @@
 """`extends`: taking the keys that a registration does not give from another study."""
 
-from typing import Any
-
-from switchback.storage.yaml_files import Document, Location
+from switchback.experiments import DEFAULT_KIND
+from switchback.model.document import Document, Location
 from switchback.model.errors import InputError, suggest
-from switchback.model.lock import FunctionExperiment, Lock
-from switchback.storage import locks as versions
+from switchback.model.experiment import Experiment
+from switchback.model.lock import Claim, Lock
 from switchback.registration import reading
-from switchback.registration.reading import Written
+from switchback.registration.anchors import Frozen
+from switchback.registration.reading import Keys, Written
+from switchback.storage import locks
 from switchback.storage.workspace import Workspace
 
-_MERGED_BY_NAME = ("claims", "references", "derived", "optimizers")
+MAX_DRAFTS = 20
+_MERGED_BY_NAME = ("claims", "references", "derived")
 _NEVER_INHERITED = ("title", "seen", "extends", "keep", "replicates")
 
 
-def inherit(workspace: Workspace, written: Written, lineage: tuple[str, ...]) -> dict[str, Any]:
+def inherit(workspace: Workspace, written: Written, lineage: tuple[str, ...]) -> tuple[str, Keys]:
+    """The kind of experiment, and the keys with those inherited."""
     own, document = written.keys, written.document
     parent = own.get("extends")
     if parent is None:
         if "keep" in own:
             document.report(("keep",), "needs `extends`")
-        return _merged({}, own, document)
+        return written.kind or DEFAULT_KIND, _merged({}, own, document)
     if parent in lineage or parent not in workspace.studies():
         cause = "a study cannot extend itself" if parent in lineage else f"no study '{parent}'"
         document.report(("extends",), cause + suggest(parent, set(workspace.studies()) - set(lineage)))
         document.raise_problems()
-    base = {k: v for k, v in _keys_of(workspace, parent, lineage).items() if k not in _NEVER_INHERITED}
+    parent_kind, inherited = _keys_of(workspace, parent, lineage)
+    kind = written.kind or parent_kind
+    dropped = {*_NEVER_INHERITED, *(Experiment.of_kind(parent_kind).Keys.model_fields if kind != parent_kind else ())}
+    base = {key: value for key, value in inherited.items() if key not in dropped}
     claims = base.get("claims", {})
     if own.get("keep") is not None:
         for name in (name for name in own["keep"] if name not in claims):
             document.report(("keep",), f"{parent} has no claim '{name}'{suggest(name, claims)}")
         base["claims"] = {name: claims[name] for name in own["keep"] if name in claims}
     _point_at_extends(base, own, document)
-    return _merged(base, own, document)
+    experiment_keys = Experiment.of_kind(kind).inherit(keys_for(kind, base), keys_for(kind, own))
+    return kind, _merged(base, own, document) | experiment_keys
 
 
-def _merged(base: dict[str, Any], own: dict[str, Any], document: Document) -> dict[str, Any]:
+def keys_for(kind: str, keys: Keys) -> Keys:
+    return {key: keys[key] for key in Experiment.of_kind(kind).Keys.model_fields if key in keys}
+
+
+def _merged(base: Keys, own: Keys, document: Document) -> Keys:
     keys = base | own
     for key in _MERGED_BY_NAME:
         entries = base.get(key, {}) | own.get(key, {})
@@ -43,12 +54,10 @@ def _merged(base: dict[str, Any], own: dict[str, Any], document: Document) -> di
             if entry is None and name not in base.get(key, {}):
                 document.report((key, name), "needs a value")
         keys[key] = {name: entry for name, entry in entries.items() if entry is not None}
-    if own.get("protocol") and "preset" not in own["protocol"]:
-        keys["protocol"] = (base.get("protocol") or {}) | own["protocol"]
     return keys
 
 
-def _point_at_extends(base: dict[str, Any], own: dict[str, Any], document: Document) -> None:
+def _point_at_extends(base: Keys, own: Keys, document: Document) -> None:
     """So that a problem in something inherited is reported on that line, with its source."""
     inherited: list[Location] = [(key,) for key in base.keys() - own.keys() if base[key]]
     inherited += [(key, name) for key in _MERGED_BY_NAME for name in base.get(key, {}).keys() - own.get(key, {})]
@@ -57,18 +66,18 @@ def _point_at_extends(base: dict[str, Any], own: dict[str, Any], document: Docum
         document.origins[location] = own["extends"]
 
 
-def _keys_of(workspace: Workspace, study: str, lineage: tuple[str, ...]) -> dict[str, Any]:
-    if frozen := versions.latest_if_frozen(workspace, study):
-        return _with_shared_thin(as_registration(frozen))
-    if len(lineage) > 20:
-        raise InputError(f"{workspace.registration_path(study)}: more than 20 drafts extend one another")
+def _keys_of(workspace: Workspace, study: str, lineage: tuple[str, ...]) -> tuple[str, Keys]:
+    if frozen := locks.latest_if_frozen(workspace, study):
+        return frozen.experiment.kind, _with_shared_thin(as_registration(frozen))
+    if len(lineage) > MAX_DRAFTS:
+        raise InputError(f"{workspace.registration_path(study)}: more than {MAX_DRAFTS} drafts extend one another")
     written = reading.read(workspace.registration_path(study))
-    keys = inherit(workspace, written, (*lineage, study))
+    found = inherit(workspace, written, (*lineage, study))
     written.document.raise_problems()
-    return keys
+    return found
 
 
-def _with_shared_thin(keys: dict[str, Any]) -> dict[str, Any]:
+def _with_shared_thin(keys: Keys) -> Keys:
     """A lock keeps `thin` with each claim. Where they all agree, it is the study's."""
     thins = {claim["thin"] for claim in keys["claims"].values()}
     if len(thins) != 1:
@@ -77,19 +86,20 @@ def _with_shared_thin(keys: dict[str, Any]) -> dict[str, Any]:
     return keys | {"thin": thins.pop(), "claims": claims}
 
 
-def as_registration(lock: Lock) -> dict[str, Any]:
-    """The keys that would register this lock's design again, with no preset left to look up."""
-    keys = lock.model_dump(include={"title", "question", "seen", "seeds", "anchor", "derived", "claims", "promote"})
-    keys |= {"cells": lock.grid, "references": {alias: other.study for alias, other in lock.references.items()}}
-    experiment, columns = lock.experiment, lock.columns
-    if isinstance(experiment, FunctionExperiment):
-        function = f"{experiment.file}:{experiment.function}"
-        metrics = {"metric": columns.metric, "test_metric": columns.test_metric, "metrics": columns.outcomes}
-        return keys | {"experiment": {"function": function, "files": experiment.files, **metrics}}
-    corpus = experiment.corpus
-    return keys | {
-        "corpus": {"file": corpus.file} if corpus.file else {"frozen": corpus},
-        "protocol": experiment.protocol.model_dump(),
-        "features": [features.model_dump() for features in experiment.features],
-        "optimizers": {name: f"{d.file}:{d.class_name}" for name, d in experiment.optimizers.items() if d.file},
+def as_registration(lock: Lock) -> Keys:
+    """The keys that would register this lock's design again, with no preset or range left to work out."""
+    return {
+        **lock.model_dump(include={"title", "question", "seen", "derived", "promote"}),
+        **lock.experiment.as_keys(),
+        "seeds": {"sealed": lock.sealed_seeds.count} if lock.sealed_seeds else lock.seeds,
+        "cells": lock.grid,
+        "tune": lock.tune and lock.tune.model_dump(include={"over", "seeds"}),
+        "anchor": lock.anchor and {name: Frozen(text) for name, text in lock.anchor.items()},
+        "references": {alias: other.study for alias, other in lock.references.items()},
+        "claims": {name: _claim_keys(claim) for name, claim in lock.claims.items()},
     }
+
+
+def _claim_keys(claim: Claim) -> Keys:
+    keys = claim.model_dump()
+    return keys | (claim.estimate.model_dump(exclude={"of"}) | {"estimate": claim.rule} if claim.estimate else {})

@@ -1,129 +1,163 @@
 """A registration as a person writes it. The JSON Schema for editors is generated from these models."""
 
-import re
-from typing import Annotated, Any, Literal
+from functools import cache
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, PlainValidator, create_model
-from pydantic.fields import FieldInfo
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PlainSerializer,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    create_model,
+    model_validator,
+)
 
-from switchback.storage.yaml_files import Plain
 from switchback.expressions.syntax import canonical
-from switchback.model.values import NUMBER, Name, Real, Scalar, Strict, Whole, as_list, parse_number
-from switchback.experiments.readout.settings import FeatureSet, Protocol
+from switchback.model.document import ColumnName, Text, one_or_list
+from switchback.model.experiment import Experiment
+from switchback.model.values import Name, Real, Strict, Whole, as_list
+from switchback.registration.setting_values import Count, Range, typed
+
+DEFAULT_THIN, DEFAULT_CONFIDENCE = 0.001, 0.95
+Seed = Annotated[Whole, Field(ge=0, lt=2**32)]
 
 
-def _setting(value: Any) -> Scalar | None:
-    if isinstance(value, list | dict):
-        raise ValueError("expected a single number, word, true or false")
-    if not isinstance(value, Plain):
-        return value
-    if value.lower() in ("true", "false"):
-        return value.lower() == "true"
-    numeric = NUMBER.fullmatch(value) or re.fullmatch(r"[+−-]?[\d_.,]*\d([eE][+-]?\d+)?", value)
-    return parse_number(value) if numeric else str(value)
+def _is_loose(info: ValidationInfo) -> bool:
+    return bool(info.context and info.context["loose"])
 
 
-def _one_or_list(item: Any, fewest: int = 1) -> Any:
-    listed = Annotated[list[item], Field(min_length=fewest)]
-    return Annotated[listed, BeforeValidator(as_list, json_schema_input_type=item | list[item])]
+def _value(given: Any, info: ValidationInfo) -> Any:
+    return typed(given, loose=_is_loose(info))
 
 
-def _overrides(name: str, full: type[BaseModel], description: str) -> Any:
-    """A preset's name, or `full`'s keys, each optional because a preset may supply it."""
-    optional: dict[str, Any] = {
-        key: (Annotated[(field.annotation, *field.metadata, FieldInfo(description=field.description))], None)
-        for key, field in full.model_fields.items()
-    }
-    model = create_model(name, __base__=Strict, __doc__=description, preset=(Name, None), **optional)
-    return Annotated[model, BeforeValidator(_as_preset, json_schema_input_type=str | model)]
+def _values(given: Any, info: ValidationInfo) -> Any:
+    if Range.is_meant_by(given):
+        return Range.model_validate(typed(given))
+    if given == []:
+        raise ValueError("lists no value; for one value that is an empty list, write [[]]")
+    return _value(as_list(given), info)
 
 
-def _as_preset(value: Any) -> Any:
-    return {"preset": value} if isinstance(value, str) else value
+class SeedRange(Strict):
+    first: Seed = Field(0, alias="from")
+    count: Count
 
 
-def _as_corpus(value: Any) -> Any:
-    if not isinstance(value, str):
-        return value
-    return {"file" if re.search(r"[./]", value) else "preset": value}
+class Sealed(Strict):
+    sealed: Count
+    """How many seeds a public beacon is to decide, after the lock has been sealed."""
 
 
-def _workspace_path(path: str) -> str:
-    path = path.replace("\\", "/").removeprefix("./")
-    if re.match(r"[/~]|\w:/", path) or ".." in path.split("/"):
-        raise ValueError(f"'{path}' must be a relative path inside the workspace, so that others can find it")
-    return path
+def _seed_list(given: Any, info: ValidationInfo) -> Any:
+    if isinstance(given, dict):
+        seeds = SeedRange.model_validate(given)
+        return list(range(seeds.first, seeds.first + seeds.count))
+    if isinstance(given, str) and given != "0" and not _is_loose(info):
+        count = given if given.isdigit() else 5
+        raise ValueError(f"write {{from: 0, count: {count}}} for {count} seeds, or [{count}] for that one seed")
+    return as_list(given)
 
 
-Text = Annotated[str, AfterValidator(str.strip), Field(min_length=1, max_length=20_000)]
+def _distinct(seeds: list[int]) -> list[int]:
+    if len(set(seeds)) < len(seeds):
+        raise ValueError("a seed is repeated")
+    return seeds
+
+
+Seeds = Annotated[
+    list[Seed],
+    Field(min_length=1),
+    AfterValidator(_distinct),
+    BeforeValidator(_seed_list, json_schema_input_type=int | list[Seed] | SeedRange),
+]
+
+
+def _sealed_or_listed(given: Any, listed: ValidatorFunctionWrapHandler) -> Any:
+    return Sealed.model_validate(given).model_dump() if isinstance(given, dict) and "sealed" in given else listed(given)
+
+
+StudySeeds = Annotated[
+    Seeds,
+    WrapValidator(_sealed_or_listed, json_schema_input_type=Seeds | Sealed),
+    PlainSerializer(lambda seeds: seeds),
+]
 Identifier = Annotated[str, Field(pattern=r"^[^\W\d]\w{0,63}$")]
 Expression = Annotated[str, AfterValidator(canonical)]
-WorkspacePath = Annotated[str, AfterValidator(_workspace_path)]
-Value = Annotated[Scalar | None, PlainValidator(_setting, json_schema_input_type=Scalar | None)]
-Values: Any = _one_or_list(Value)
-Seeds: Any = _one_or_list(Annotated[Whole, Field(ge=0, lt=2**32)])
-Identifiers: Any = _one_or_list(Identifier)
-AnyIdentifiers: Any = _one_or_list(Identifier, fewest=0)
-Names: Any = _one_or_list(Name)
-Paths: Any = _one_or_list(WorkspacePath)
-ProtocolChoice: Any = _overrides("ProtocolChoice", Protocol, "A protocol preset, with any settings replaced.")
-FeatureChoices: Any = _one_or_list(_overrides("FeatureChoice", FeatureSet, "A preset, with any settings replaced."))
+Value = Annotated[Any, BeforeValidator(_value)]
+Values = Annotated[Any, BeforeValidator(_values, json_schema_input_type=Range | Any)]
 Thin = Annotated[Real, Field(ge=0)]
-
-
-class CorpusChoice(Strict):
-    preset: Name | None = None
-    file: WorkspacePath | None = None
-    """Your own UTF-8 text (plain, .zip or .gz), pinned by hash at freeze."""
+ClaimNames: Any = one_or_list(Identifier, fewest=0)
+ColumnNames: Any = one_or_list(ColumnName)
 
 
 class Grid(Strict, extra="allow"):
     """Settings of one or more cells. Lists expand to every combination."""
 
-    __pydantic_extra__: dict[Identifier, Values] = Field(init=False)
-    features: Names | None = None
-    """The feature sets to fit these cells on. Default: all."""
-    paired: dict[Identifier, Values] = {}
+    __pydantic_extra__: dict[ColumnName, Values] = Field(init=False)
+    paired: dict[ColumnName, Values] = {}
     """Lists of one length that vary together."""
 
 
-class FunctionChoice(Strict):
-    function: WorkspacePath
-    """`file.py:name`, a function of (settings, seed) that returns a dict of metrics."""
-    metric: Identifier
-    """The metric whose difference from the anchor's is `delta`."""
-    test_metric: Identifier | None = None
-    """Its counterpart on held-out data, which gives `test_delta`."""
-    metrics: Identifiers = []
-    """Other metrics that claims use."""
-    files: Paths = []
-    """Data files to pin by hash."""
+class TuningKeys(Strict):
+    over: ColumnNames
+    """The settings to choose. Among cells that differ only in these, the best mean metric wins."""
+    seeds: Seeds
+    """The seeds on which every cell is tried."""
 
 
-class AlternativeText(Strict):
+class AlternativeKeys(Strict):
     says: Text
     holds: Expression
 
 
-class ClaimText(Strict):
+class ClaimKeys(Strict):
     says: Text
     """The prediction in words."""
     cells: Expression | None = None
     """Which cells it is about, by their design. Default: all listed cells."""
-    holds: Expression
+    holds: Expression | None = None
     """The condition for a hit, such as `count(abs(delta) <= 0.01) >= 3`."""
+    estimate: Expression | None = None
+    """In place of `holds`: one number on each seed, such as `mean(test_delta)`, whose mean gets a t interval."""
+    above: Real | None = None
+    """The estimate hits if its whole interval is above this."""
+    below: Real | None = None
+    """The estimate hits if its whole interval is below this. With `above`, it makes a band."""
+    confidence: Real | None = None
+    """Of the two-sided interval. Default: 0.95."""
+    family: Name | None = None
+    """Estimates that name one family share its error rate, by Bonferroni's rule."""
     gate: Expression | None = None
     """Unless this holds, the claim is unjudgeable."""
-    alternative: AlternativeText | None = None
+    alternative: AlternativeKeys | None = None
     """A named rival, judged on the same cells."""
     seeds: Literal["each", "together"] = "each"
     """`each`: it must hold on every seed by itself. `together`: it is judged once, on all seeds' cells."""
     thin: Thin | None = None
     """Margins smaller than this are flagged. Default: the study's."""
 
+    @model_validator(mode="after")
+    def _has_one_rule(self) -> Self:
+        if (self.holds is None) == (self.estimate is None):
+            raise ValueError("give either `holds`, or `estimate` with `above` or `below`")
+        for key in ("above", "below", "confidence", "family") if self.holds else ():
+            if getattr(self, key) is not None:
+                raise ValueError(f"`{key}` goes with `estimate`, not with `holds`")
+        if self.estimate and self.above is None and self.below is None:
+            raise ValueError("an estimate needs `above`, `below` or both, to say where its interval must lie")
+        if self.estimate and self.seeds == "together":
+            raise ValueError("an estimate takes one number from each seed, so leave out `seeds: together`")
+        if self.above is not None and self.below is not None and self.above >= self.below:
+            raise ValueError(f"nothing is both above {self.above:g} and below {self.below:g}")
+        if self.confidence is not None and not 0.5 <= self.confidence < 1:
+            raise ValueError("`confidence` must be at least 0.5 and below 1, as in 0.95")
+        return self
 
-CorpusOrWord = Annotated[CorpusChoice, BeforeValidator(_as_corpus, json_schema_input_type=str | CorpusChoice)]
-Grids: Any = _one_or_list(Grid)
+
+Grids: Any = one_or_list(Grid)
 
 
 class Registration(Strict):
@@ -136,29 +170,31 @@ class Registration(Strict):
     """What you had already seen that bears on these predictions: pilots, papers, earlier studies."""
     extends: Name | None = None
     """A study to take every other key from."""
-    keep: AnyIdentifiers | None = None
+    keep: ClaimNames | None = None
     """Which of the extended study's claims to keep. Default: all."""
     replicates: Name | None = None
     """The study that this one attempts to replicate."""
-    corpus: CorpusOrWord | None = None
-    """A preset (default `text8-10m`) or your own file."""
-    protocol: ProtocolChoice | None = None
-    """Default: `reference`."""
-    features: FeatureChoices | None = None
-    optimizers: dict[Name, WorkspacePath] = {}
-    """Your own optimizers: name → `file.py`, or `file.py:Class`."""
-    experiment: FunctionChoice | None = None
-    """Your own experiment, in place of corpus, protocol, features and optimizers."""
-    seeds: Seeds | None = None
+    experiment: None = None
+    seeds: StudySeeds | None = None
+    """A list, a range such as {from: 0, count: 10}, or {sealed: 10}."""
     cells: Grids | None = None
-    derived: dict[Identifier, Expression | None] = {}
+    tune: TuningKeys | None = None
+    """Try every cell on seeds of its own, and run only the best on `seeds`."""
+    derived: dict[ColumnName, Expression | None] = {}
     """Further columns, as expressions over a cell's settings. Null drops an inherited one."""
-    anchor: dict[Identifier, Value] | None = None
+    anchor: dict[ColumnName, Value] | None = None
     """How a cell's anchor differs from it: setting → value or expression."""
     references: dict[Identifier, Name | None] = {}
     """Frozen studies whose records claims read: name → study. Null drops an inherited one."""
-    claims: dict[Identifier, ClaimText] = {}
-    thin: Thin = 0.001
+    claims: dict[Identifier, ClaimKeys] = {}
+    thin: Thin = DEFAULT_THIN
     """Margins smaller than this are flagged as thin."""
     promote: Expression | None = None
     """The claims that must hit for the finding to be promoted, such as `R1 and R2`."""
+
+
+@cache
+def registration_of(kind: str) -> type[Registration]:
+    """With the keys that this kind of experiment adds."""
+    bases: Any = (Experiment.of_kind(kind).Keys, Registration)
+    return create_model(f"{kind.title()}Registration", __base__=bases, __doc__=Registration.__doc__)

@@ -1,106 +1,113 @@
-"""Drafts for `switchback new`."""
+"""Drafts for `switchback new`: from a template in config/templates, or as the replication of a study."""
 
 import itertools
 import json
+import secrets
 from contextlib import suppress
+from functools import reduce
+from operator import or_
+from pathlib import Path
+from string import Template
 
-from switchback.model.errors import InputError
-from switchback.storage.files import json_text, write_atomically
-from switchback.storage import records as record
-from switchback.storage import locks as versions
+from pydantic import Field, create_model
+
+from switchback.experiments import DEFAULT_KIND, OWN_KINDS
+from switchback.model.errors import InputError, suggest
 from switchback.registration import drafting, reading
-from switchback.registration.schema import Registration
-from switchback.storage.workspace import Workspace
+from switchback.registration.schema import Registration, registration_of
+from switchback.storage import locks, records
+from switchback.storage.files import json_text, write_atomically
+from switchback.storage.workspace import SHIPPED, Workspace
 
 SCHEMA_FILE = "registration.schema.json"
+DEFAULT_TEMPLATE = "function"
+FRESH_SEEDS = range(10**6, 9 * 10**8)  # above those that people type, and below those of pilots
+_FOLDER = SHIPPED / "config" / "templates"
 _HEADER = """\
 # yaml-language-server: $schema={schema}
-# Edit this, then: switchback check {name}, switchback freeze {name}, commit, switchback run {name}.
-# docs/registration.md describes every key and function.
-"""
-_DRAFT = """\
-title: Does a small traverse cost anything?
-
-# What had you seen that bears on these predictions? Pilots, papers, earlier studies.
-# It is shown beside every verdict, word for word.
-seen: The author has not said.
-
-corpus: text8-10m                  # or your own text: data/my-corpus.txt
-protocol: quick                    # seconds a fit; `reference` is the paper's budget
-features:
-  - {{name: small, preset: tanh, units: 128}}   # or presets as they are: [tanh, addressed]
-seeds: {seeds}
-
-cells:                             # a list expands to every combination
-  - {{optimizer: traverse, stride: 0.1, grade: 0.25, leg: [2, 4, 64]}}
-  - optimizer: traverse
-    paired: {{stride: [0.04, 0.1], grade: [0.25, 0.1]}}   # these vary together
-    leg: 4
-
-# A cell's anchor is that cell with these settings put in. delta = its val_bpc − the anchor's.
-anchor: {{optimizer: straight, stride: eta_eff}}
-
-claims:
-  H1:
-    says: Short legs tie their anchor.
-    cells: leg <= 4                # which cells, by their design
-    holds: count(abs(delta) <= 0.01) >= 3   # of 4, on each seed
-    alternative:                   # what would you conclude instead?
-      says: Even short legs cost bits.
-      holds: count(delta > 0.01) >= 2
-  H2:
-    says: Long legs are penalized.
-    cells: leg == 64
-    holds: all(delta > 0.03)
-    alternative:
-      says: Long legs are free.
-      holds: all(delta <= 0.01)
-
-promote: H1 and H2                 # optional: what must hit for a confirmed finding
+# Edit this, then: switchback check {name}, switchback freeze {name}, and commit before any fit is run.
+# docs/registration.md describes every key, and docs/claims.md every function.
 """
 _REPLICATION = """\
 title: {title}
 question: Do the claims of {name} hold on fresh seeds?
 
 # Add anything else that you have seen. This is shown beside every verdict, word for word.
-seen: {seen}
+seen: The {known} of {name}.
 
 extends: {original}       # its cells, claims and promotion rule; a key given here replaces its own
 replicates: {original}
-seeds: {seeds}            # used by no study in this workspace
 """
 
 
-def write_draft(workspace: Workspace, name: str, original: str | None) -> None:
+def names() -> list[str]:
+    return sorted(path.stem for path in _FOLDER.glob("*.yaml"))
+
+
+def write_draft(workspace: Workspace, name: str, original: str | None = None, template: str | None = None) -> Path:
+    """A template that needs a training script comes with one, which never replaces a file."""
     if name.casefold() in map(str.casefold, workspace.studies()):
         raise InputError(f"a study named '{name}' already exists in {workspace.registrations}")
+    if original and template:
+        raise InputError("a draft starts from a study or from a template, not from both")
+    if template and template not in names():
+        raise InputError(f"no template '{template}'{suggest(template, names())}")
     used = _used_seeds(workspace)
-    unused = (seed for seed in itertools.count() if seed not in used)
-    if original is None:
-        body = _DRAFT.format(seeds=[next(unused)])
+    if original:
+        body = _replication(workspace, original, used)
     else:
-        lock = versions.latest_if_frozen(workspace, original) or drafting.draft(workspace, original)
-        known = "registration and results" if record.exists(workspace, lock) else "registration"
-        body = _REPLICATION.format(
-            title=json.dumps(f"Replication: {lock.title}", ensure_ascii=False),
-            name=original,
-            seen=f"The {known} of {original}.",
-            original=json.dumps(original, ensure_ascii=False),
-            seeds=list(itertools.islice(unused, len(lock.seeds))),
-        )
+        text = (_FOLDER / f"{template or DEFAULT_TEMPLATE}.yaml").read_text(encoding="utf-8")
+        script = workspace.root / f"train_{name.replace('-', '_')}.py"
+        unused = next(seed for seed in itertools.count() if seed not in used)
+        body = Template(text).substitute(name=name, script=script.name, seed=unused)
+        if "$script" in text and not script.exists():
+            write_atomically(script, (_FOLDER / "train.py").read_bytes())
+    path = workspace.registration_path(name)
     write_atomically(workspace.registrations / SCHEMA_FILE, schema_text())
-    header = _HEADER.format(schema=SCHEMA_FILE, name=name)
-    write_atomically(workspace.registration_path(name), header + body)
+    write_atomically(path, _HEADER.format(schema=SCHEMA_FILE, name=name) + body)
+    return path
+
+
+def _replication(workspace: Workspace, original: str, used: set[int]) -> str:
+    lock = locks.latest_if_frozen(workspace, original) or drafting.draft(workspace, original).lock
+    body = _REPLICATION.format(
+        title=json.dumps(f"Replication: {lock.title}", ensure_ascii=False),
+        name=original,
+        known="registration and results" if records.exists(workspace, lock) else "registration",
+        original=json.dumps(original, ensure_ascii=False),
+    )
+    count, tuning_count = len(lock.seeds), len(lock.tune.seeds) if lock.tune else 0
+    # Drawn at random, so that co-authors who cannot see each other's drafts get different seeds.
+    starts = (secrets.choice(FRESH_SEEDS) for _ in itertools.count())
+    first = next(start for start in starts if used.isdisjoint(range(start, start + count + tuning_count)))
+    if lock.sealed_seeds:
+        body += f"seeds: {{sealed: {count}}}   # from a round of its own\n"
+    else:
+        body += f"seeds: {{from: {first}, count: {count}}}   # used by no study in this workspace\n"
+    if lock.tune:
+        over = json.dumps(lock.tune.over, ensure_ascii=False)
+        body += f"tune: {{over: {over}, seeds: {{from: {first + count}, count: {tuning_count}}}}}\n"
+    return body
 
 
 def schema_text() -> str:
-    return json_text({"$schema": "https://json-schema.org/draft/2020-12/schema"} | Registration.model_json_schema())
+    """The keys of every kind of experiment, as one JSON Schema."""
+    blocks = [registration_of(kind).model_fields["experiment"].annotation for kind in OWN_KINDS]
+    model = create_model(
+        "Registration",
+        __base__=registration_of(DEFAULT_KIND),
+        __doc__=Registration.__doc__,
+        experiment=(reduce(or_, blocks) | None, Field(None, description="Your own experiment.")),
+    )
+    return json_text({"$schema": "https://json-schema.org/draft/2020-12/schema"} | model.model_json_schema())
 
 
 def _used_seeds(workspace: Workspace) -> set[int]:
     used: set[int] = set()
     for study in workspace.studies():
-        used.update(seed for lock in versions.load_all(workspace, study) for seed in lock.seeds)
+        for lock in locks.load_all(workspace, study):
+            used.update(lock.seeds, lock.tune.seeds if lock.tune else ())
         with suppress(InputError):  # a draft too broken to read
-            used.update(reading.read(workspace.registration_path(study)).keys.get("seeds") or [])
+            seeds = reading.read(workspace.registration_path(study)).keys.get("seeds")
+            used.update(seeds if isinstance(seeds, list) else ())
     return used

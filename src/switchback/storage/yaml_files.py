@@ -2,13 +2,15 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeVar
 
 import yaml
 from pydantic import BaseModel
+from yaml.composer import Composer
+from yaml.constructor import SafeConstructor
+from yaml.resolver import BaseResolver
 
 from switchback.model.document import Document, Location, Plain, validate
 from switchback.model.errors import InputError
@@ -20,14 +22,21 @@ MAX_NESTING = 20
 
 Model = TypeVar("Model", bound=BaseModel)
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-_Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+_TAG = "tag:yaml.org,2002:"
+TextLoader: Any = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
 
 def load(path: Path) -> Document:
     text = unicodedata.normalize("NFC", read_text(path, MAX_BYTES)).replace("\xa0", " ")  # as pasted from a page
     document = Document(path)
     try:
-        _Builder(document, yaml.parse(text, Loader=_Loader)).read_stream()
+        composer = _Composer(document, text)
+        while composer.check_node():
+            node = composer.get_node()
+            if (data := _value(node, (), document.lines)) is not None:
+                if document.data is not None:
+                    composer.refuse(node, "a second YAML document; remove the --- line")
+                document.data = data
     except yaml.MarkedYAMLError as error:
         document.problems.append(_explain(error, text.split("\n")))
         document.raise_problems()
@@ -57,108 +66,101 @@ def _explain(error: yaml.MarkedYAMLError, lines: list[str]) -> tuple[int, str]:
     return number + 1, f"not valid YAML: {error.problem}{context}"
 
 
-@dataclass
-class _Builder:
-    document: Document
-    events: Iterator[Any]
-    count: int = 0
-    anchors: dict[str, tuple[Any, int]] = field(default_factory=dict)  # name → value and its size
+class _Composer(Composer, BaseResolver):
+    """PyYAML's tree of nodes, within limits, and with the slips noted that YAML lets pass."""
 
-    def read_stream(self) -> None:
-        documents = 0
-        for event in self.events:
-            if isinstance(event, yaml.NodeEvent):
-                value = self.value(event, ())
-                if value is not None:
-                    documents += 1
-                    self.document.data = value
-                if documents > 1:
-                    self.refuse(event, "a second YAML document; remove the --- line")
+    def __init__(self, document: Document, text: str) -> None:
+        Composer.__init__(self)
+        BaseResolver.__init__(self)
+        parser = TextLoader(text)
+        self.check_event, self.peek_event, self.get_event = parser.check_event, parser.peek_event, parser.get_event
+        self.document, self.count, self.depth = document, 0, 0
+        self.sizes: dict[yaml.Node, int] = {}  # of finished nodes
 
-    def refuse(self, event: Any, cause: str) -> None:
-        raise InputError(f"{self.document.path}:{event.start_mark.line + 1}: {cause}")
+    def refuse(self, at: Any, cause: str) -> None:
+        raise InputError(f"{self.document.path}:{at.start_mark.line + 1}: {cause}")
 
-    def note(self, event: Any, cause: str) -> None:
-        self.document.problems.append((event.start_mark.line + 1, cause))
+    def note(self, at: yaml.Node, cause: str) -> None:
+        self.document.problems.append((at.start_mark.line + 1, cause))
 
-    def value(self, event: Any, location: Location) -> Any:
-        self.document.lines.setdefault(location, event.start_mark.line + 1)
-        before = self.count
-        self.count += 1
-        if len(location) > MAX_NESTING:
+    def resolve(self, kind: Any, value: Any, implicit: Any) -> str:
+        return f"{_TAG}merge" if value == "<<" else ""
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        event, before = self.peek_event(), self.count
+        if self.depth > MAX_NESTING:
             self.refuse(event, f"nested deeper than the limit of {MAX_NESTING}")
         if isinstance(event, yaml.AliasEvent):
-            if event.anchor not in self.anchors:
+            if (known := self.anchors.get(event.anchor)) not in self.sizes:
                 self.refuse(event, f"*{event.anchor} refers to no finished &{event.anchor}")
-            value, size = self.anchors[str(event.anchor)]
-            self.count += size
-        elif isinstance(event, yaml.ScalarEvent):
-            self.count += len(event.value) // 100
-            if _CONTROL.search(event.value):
-                self.refuse(event, "a control character; in double quotes, write a backslash as \\\\")
-            value = event.value if event.style else Plain(event.value)
-            value = None if not event.style and value in ("", "~", "null", "Null", "NULL") else value
-        elif isinstance(event, yaml.SequenceStartEvent):
-            value = self.sequence(location)
+            self.count += self.sizes[known]
         else:
-            value = self.mapping(location)
+            self.anchors.pop(event.anchor, None)  # YAML lets a name be used again, and PyYAML does not
+            self.count += 1 + len(text := getattr(event, "value", "")) // 100
+            if _CONTROL.search(text):
+                self.refuse(event, "a control character; in double quotes, write a backslash as \\\\")
         if self.count > MAX_VALUES:
             self.refuse(event, f"more values than the limit of {MAX_VALUES:,}, counting aliases")
-        if event.anchor and not isinstance(event, yaml.AliasEvent):
-            self.anchors[event.anchor] = value, self.count - before
-        return value
+        self.depth += 1
+        node: Any = super().compose_node(parent, index)
+        self.depth -= 1
+        self.sizes[node] = self.count - before
+        return node
 
-    def sequence(self, location: Location) -> list[Any]:
-        items: list[Any] = []
-        tight, spaced, previous = [], False, None
-        while not isinstance(event := next(self.events), yaml.SequenceEndEvent):
-            items.append(self.value(event, (*location, len(items))))
-            if previous is not None and _split_number(previous, event):
-                tight.append((previous, event))
-            elif previous is not None:
-                spaced = True
-            previous = event
-        # [4,16,64] is three numbers, but [0,1, 0,2] and [0,01] are decimal commas.
-        for before, after in tight:
-            if (spaced and before.value.lstrip("+-") == "0") or re.match(r"0\d", after.value):
+    def compose_sequence_node(self, anchor: Any) -> Any:
+        node = super().compose_sequence_node(anchor)
+        tight = [pair for pair in pairwise(node.value) if _split_number(*pair)]
+        is_spaced = len(tight) < len(node.value) - 1
+        for before, after in tight:  # [4,16,64] is three numbers, but [0,1, 0,2] and [0,01] are decimal commas
+            if (is_spaced and before.value.lstrip("+-") == "0") or re.match(r"0\d", after.value):
                 self.note(after, _comma_message(before, after))
-        return items
+        return node
 
-    def mapping(self, location: Location) -> dict[str, Any]:
-        own: dict[str, Any] = {}
-        merged: dict[str, Any] = {}
-        previous = None
-        while not isinstance(key := next(self.events), yaml.MappingEndEvent):
-            if not isinstance(key, yaml.ScalarEvent):
-                self.refuse(key, "a key must be a plain name")
-            place, event = (*location, key.value), next(self.events)
-            first_line = self.document.lines.setdefault(place, key.start_mark.line + 1)
-            value = self.value(event, place)
-            if previous is not None and _split_number(previous, key):
+    def compose_mapping_node(self, anchor: Any) -> Any:
+        node, kept, previous = super().compose_mapping_node(anchor), dict[str, Any](), None
+        for key, value in node.value:
+            if not isinstance(key, yaml.ScalarNode):
+                self.refuse(key, "a key must be a plain name; put a text that starts with { in quotes")
+            if previous and _split_number(previous, key):
                 self.note(key, _comma_message(previous, key))
-                own[next(reversed(own))] = Plain(f"{previous.value}.{key.value}")  # so that checking can go on
-            elif key.value == "<<":
-                for part in value if isinstance(value, list) else [value]:
-                    if not isinstance(part, dict):
-                        self.refuse(key, "<< needs an alias of a mapping")
-                    merged = part | merged
-            elif key.value in own:
-                self.note(key, f"duplicate key '{key.value}' (first on line {first_line})")
+                previous.value += f".{key.value}"  # so that checking can go on
+            elif key.value in kept and key.value != "<<":
+                self.note(key, f"duplicate key '{key.value}' (first on line {kept[key.value][0].start_mark.line + 1})")
             else:
-                own[key.value] = value
-            previous = event if own else None
-        return merged | own
+                kept[f"<<{len(kept)}" if key.value == "<<" else key.value] = key, value
+            previous = value
+        node.value = list(kept.values())
+        SafeConstructor().flatten_mapping(node)
+        return node
 
 
-def _split_number(before: Any, after: Any) -> bool:
+def _value(node: Any, location: Location, lines: dict[Location, int]) -> Any:
+    lines.setdefault(location, node.start_mark.line + 1)
+    if len(location) > MAX_NESTING:  # by way of aliases
+        raise yaml.MarkedYAMLError(
+            problem=f"nested deeper than the limit of {MAX_NESTING}", problem_mark=node.start_mark
+        )
+    if isinstance(node, yaml.SequenceNode):
+        return [_value(item, (*location, index), lines) for index, item in enumerate(node.value)]
+    if isinstance(node, yaml.MappingNode):
+        lines |= {(*location, key.value): key.start_mark.line + 1 for key, _ in node.value}
+        return {key.value: _value(value, (*location, key.value), lines) for key, value in node.value}
+    if node.style or node.tag == f"{_TAG}str":
+        return node.value
+    if node.tag == f"{_TAG}float" and node.value.lstrip("+-").isdigit():
+        return Plain(f"{node.value}.0")
+    return None if node.value in ("", "~", "null", "Null", "NULL") else Plain(node.value)
+
+
+def _split_number(before: yaml.Node, after: yaml.Node) -> bool:
     """Whether two scalars are digits with only a comma between them."""
     return (
-        isinstance(before, yaml.ScalarEvent)
-        and isinstance(after, yaml.ScalarEvent)
-        and (before.end_mark.line, before.end_mark.column + 1) == (after.start_mark.line, after.start_mark.column)  # type: ignore[union-attr]
+        isinstance(before, yaml.ScalarNode)
+        and isinstance(after, yaml.ScalarNode)
+        and (before.end_mark.line, before.end_mark.column + 1) == (after.start_mark.line, after.start_mark.column)
         and bool(re.fullmatch(r"[+-]?\d+,\d+([eE][+-]?\d+)?", f"{before.value},{after.value}"))
     )
 
 
-def _comma_message(before: Any, after: Any) -> str:
+def _comma_message(before: yaml.Node, after: yaml.Node) -> str:
     return f"'{before.value},{after.value}' has a comma: write a decimal point, and no thousands separators"
