@@ -61,8 +61,11 @@ def collect(
     skip: str | None = None,
 ) -> Files:
     """What freezing would keep: the `needed` files, and what is fit to keep under `code`, or else in the workspace."""
-    pins = {name: pin_digest(root / name) for name in sorted(data)}
-    tops = list(code) or [""]
+    needed, code, data = list(needed), list(code), sorted(data)
+    for name in (name for name in (*needed, *code, *data) if not (root / name).exists()):
+        raise InputError(f"{root / name}: no such file or folder")
+    pins = {name: pin_digest(root / name) for name in data}
+    tops = [top.removeprefix(".") if top == "." else top for top in code] or [""]
     passed_over = {*own_paths(root), *(root.resolve() / name for name in [*pins, *filter(None, [skip])])}
     left_out: dict[str, str] = {}
     found: list[str] = []
@@ -101,6 +104,10 @@ def collect(
         else:
             pins[name] = pin_digest(root / name)  # such as a compiled program
     return Files(snapshot, pins, dict(sorted(left_out.items())))
+
+
+def is_code(name: str) -> bool:
+    return bool(_CODE.search(name))
 
 
 def is_within(name: str, paths: Iterable[str]) -> bool:
