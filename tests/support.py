@@ -178,6 +178,7 @@ class Project:
         capacity = Capacity(threads, 8 * 10**9)
         task.lock.experiment.fetch(task.lock, task.site)
         for stage in (task.tuning_fits, task.judged_fits):
+            task.announce(stage())
             for batch in task.batches(stage(), capacity):
                 FitJob(task, list(batch.fits), capacity, Reporter(), **options).fit()
         return task

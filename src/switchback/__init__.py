@@ -10,9 +10,17 @@ __all__ = [
     "audit", "check", "freeze", "init", "judge", "load", "new", "pilot", "power", "record", "report", "reproduce",
     "run", "seal", "status", "verify",
 ]  # fmt: skip
+_SOURCES = ("model.errors", "model.verdicts", "storage.workspace", "api")
 
 if TYPE_CHECKING:
-    from switchback.api import *  # noqa: F403
+    from switchback.api import (
+        amend, audit, check, freeze, init, judge, load, new, pilot, power, record, report, reproduce, run, seal,
+        status, verify,
+    )  # fmt: skip
+    from switchback.lifecycle.recorded import JudgedStudy, RecordedStudy
+    from switchback.model.errors import InputError, Interrupted, SwitchbackError
+    from switchback.model.verdicts import Verdict
+    from switchback.storage.workspace import SNAKEFILE
 
 
 class _Package(ModuleType):
@@ -21,7 +29,8 @@ class _Package(ModuleType):
     def __getattr__(self, name: str) -> Any:
         if name not in __all__:
             raise AttributeError(f"module 'switchback' has no attribute '{name}'")
-        return getattr(import_module("switchback.api"), name)
+        modules = (import_module(f"switchback.{source}") for source in _SOURCES)
+        return next(getattr(module, name) for module in modules if hasattr(module, name))
 
     def __setattr__(self, name: str, value: Any) -> None:
         # `judge`, `audit` and `report` name subpackages too, which importing would put in the functions' place.

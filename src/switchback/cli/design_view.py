@@ -1,106 +1,173 @@
-"""What `check`, `freeze` and `amend` print."""
+"""What is printed before a study is run: by `check`, `pilot`, `power`, `freeze` and `amend`."""
 
+import math
 import re
+import statistics
+from collections import defaultdict
 
+from switchback.api import Checked
+from switchback.cli import terminal
+from switchback.cli.terminal import MOST_LISTED
+from switchback.judge import table
+from switchback.judge.power import Power
+from switchback.lifecycle.recorded import RecordedStudy
 from switchback.model import wording
-from switchback.cli import layout
-from switchback.judge.table import design_rows
-from switchback.expressions.values import to_plain
-from switchback.model.lock import Lock
-from switchback.workflow import plan
-from switchback.pipeline.store import Store
+from switchback.model.lock import Claim, Lock
+from switchback.model.outcome import Fit
+from switchback.model.plan import Plan
+from switchback.model.values import value_text
+from switchback.model.wording import plural, some_of
 from switchback.storage.workspace import Workspace
 
-MOST_LISTED = 100
 
-
-def show(workspace: Workspace, lock: Lock, everything: bool) -> None:
-    limit = None if everything else MOST_LISTED
-    layout.paragraph(f"{lock.study}: {lock.title}")
-    sets = f" on feature sets {', '.join(lock.feature_names)}" if lock.readout else ""
-    layout.paragraph(
-        f"{len(lock.fits):,} fits: {len(lock.cells):,} cells{sets}, with seeds {', '.join(map(str, lock.seeds))}"
+def show(checked: Checked, everything: bool) -> None:
+    lock, limit = checked.lock, None if everything else MOST_LISTED
+    plan = Plan(lock)
+    terminal.paragraph(f"{lock.study}: {lock.title}")
+    strata = "".join(f" on {name} {', '.join(values)}" for name, values in lock.experiment.strata().items())
+    terminal.paragraph(
+        f"{plural(len(plan.fits), 'fit')}: {plural(len(lock.cells), 'cell')}{strata}, with {_seeds(lock)}"
     )
+    if lock.tune:
+        terminal.paragraph(
+            f"Tuning fits every cell on seeds {_listed(lock.tune.seeds)}, and in each of {len(lock.tune.groups):,} "
+            f"groups chooses the {' and '.join(lock.tune.over)} with the best mean {lock.columns.metric}. "
+            "Only those cells are fitted on the study's seeds."
+        )
+    if lock.anchor:
+        better = "above" if lock.columns.goal == "max" else "below"
+        terminal.paragraph(f"`delta` is a cell's {lock.columns.metric} minus its anchor's, so {better} 0 is better.")
     print()
     _show_cells(lock, limit)
     for name, claim in lock.claims.items():
         print()
-        layout.paragraph(f"{name}: {claim.says}")
-        scope = "" if len(lock.seeds) == 1 else {"each": ", on each seed", "together": ", over all seeds"}[claim.seeds]
-        if claim.gate:
-            layout.paragraph(f"unjudgeable unless {claim.gate}", "  ")
-        layout.paragraph(f"holds if {claim.holds}{scope}", "  ")
-        if claim.alternative:
-            layout.paragraph(f"its alternative holds if {claim.alternative.holds}", "  ")
+        terminal.paragraph(f"{name}: {claim.says}")
         selected = lock.selected[name]
-        more = " …" if limit and len(selected) > limit else ""
-        layout.paragraph(f"selects {len(selected):,}: {' '.join(selected[:limit])}{more}", "  ")
+        chosen = ", of which tuning keeps those it chooses" if lock.tune else ""
+        lines = [*_rule(lock, claim), f"selects {len(selected):,}{chosen}: {some_of(selected, limit or len(selected))}"]
+        for line in lines + ([checked.power[name].sentence] if name in checked.power else []):
+            terminal.paragraph(line, 2)
     print()
-    _show_divergence(lock)
-    _show_cost(workspace, lock)
-    _show_history(lock)
+    _show_files(checked, limit)
+    for line in [*checked.notes, *_divergence(lock), checked.cost, *_history(lock)]:
+        terminal.paragraph(line)
+
+
+def _listed(seeds: list[int]) -> str:
+    is_range = len(seeds) > 3 and seeds == list(range(seeds[0], seeds[-1] + 1))
+    return f"{seeds[0]} to {seeds[-1]}" if is_range else some_of(list(map(str, seeds)), MOST_LISTED)
+
+
+def _seeds(lock: Lock) -> str:
+    if lock.awaits_seeds:
+        return f"{len(lock.seeds)} sealed seeds, for which 0, 1, … stand in here"
+    return f"seed{'s' * (len(lock.seeds) > 1)} {_listed(lock.seeds)}"
+
+
+def _rule(lock: Lock, claim: Claim) -> list[str]:
+    if estimate := claim.estimate:
+        bounds = [f"{side} {bound:g}" for side in ("above", "below") if (bound := getattr(estimate, side)) is not None]
+        family = f" (shared with the family {estimate.family})" if estimate.family else ""
+        rule = f"the {wording.percent(estimate.confidence)} interval{family} over seeds of {estimate.of} lies {' and '.join(bounds)}"
+    else:
+        scope = {"each": ", on each seed", "together": ", over all seeds"}[claim.seeds] if lock.seeds[1:] else ""
+        rule = f"{claim.holds}{scope}"
+    gate = [f"unjudgeable unless {claim.gate}"] if claim.gate else []
+    rival = [f"its alternative holds if {claim.alternative.holds}"] if claim.alternative else []
+    return [*gate, f"holds if {rule}", *rival]
 
 
 def _show_cells(lock: Lock, limit: int | None) -> None:
-    shown = lock.cell_ids[:limit]
-    designs = design_rows(lock.model_copy(update={"cells": {name: lock.cells[name] for name in shown}}))
-    rows = []
+    shown, rows = lock.cell_ids[:limit], []
+    designs = table.design_values(lock, shown) if lock.columns.derived else {}
+    groups = {cell: group for group, cells in lock.tune.groups.items() for cell in cells} if lock.tune else {}
     for name in shown:
-        derived = [to_plain(designs[name].get(column)) for column in lock.columns.derived]
-        numbers = [
-            "" if value is None else f"{value:.4g}" if isinstance(value, float) else str(value) for value in derived
-        ]
-        cell = lock.cells[name]
+        cell, derived = lock.cells[name], [designs[name].get(column) for column in lock.columns.derived]
+        texts = ["" if v is None else f"{v:.4g}" if isinstance(v, float) else value_text(v) for v in derived]
         anchor = cell.anchor or ("–" if cell.listed else "(added as an anchor)")
-        rows.append([name, lock.scoped_label(name), *numbers, anchor])
-    layout.table(["cell", "settings", *lock.columns.derived, "anchor"], rows)
-    if len(shown) < len(lock.cells):
-        print(f"… and {len(lock.cells) - len(shown):,} more; --all lists them")
+        rows.append([name, *([groups.get(name, "")] if groups else []), lock.scoped_label(name), *texts, anchor])
+    terminal.table(["cell", *(["group"] if groups else []), "settings", *lock.columns.derived, "anchor"], rows)
+    terminal.more(len(lock.cells), len(shown), "--all lists them")
 
 
-def _show_divergence(lock: Lock) -> None:
+def _show_files(checked: Checked, limit: int | None) -> None:
+    lists = {
+        "The snapshot, from which the fits run, holds": list(checked.lock.snapshot or ()),
+        "Pinned by hash, and left where they are": list(checked.lock.pins),
+        "Left out": [f"{path} ({why})" for path, why in checked.left_out.items()],
+    }
+    for heading, names in lists.items():
+        if names:
+            terminal.paragraph(f"{heading}: {', '.join(names[:limit])}")
+            terminal.more(len(names), limit or len(names), "--all lists them", 2)
+
+
+def _divergence(lock: Lock) -> list[str]:
     """What a divergence counts as cannot be added afterwards without deviating."""
-    if silent := [name for name, claim in lock.claims.items() if not re.search(r"\bstatus\b", claim.holds)]:
-        layout.paragraph(
-            f"A fit that diverges can leave {wording.some_of(silent, 12)} unjudgeable. If one might, say what that "
-            "counts as: all(status == 'diverged' or delta > 0.03), or best(…, where=status == 'ok')."
-        )
-
-
-def _show_cost(workspace: Workspace, lock: Lock) -> None:
-    if not lock.readout:
-        print("Time, memory and disk are those of your function, which `check` does not run.")
-        return
-    jobs, cores = plan.jobs_of(Store(workspace, lock)), plan.available_cores()
-    seconds = sum(job.most_core_seconds for job in jobs) / min(cores, plan.MOST_USEFUL_THREADS)
-    features = {(job.seed, job.features): job.feature_bytes for job in jobs}.values()
-    limit = workspace.config.cache_limit_gb * 1e9
-    layout.paragraph(
-        f"Estimate: up to {wording.duration(seconds)} of fitting on {cores} core(s) at one gradient a step, less if "
-        f"fits stop early; {wording.size(max(job.memory_bytes for job in jobs))} of memory; "
-        f"{wording.size(min(sum(features), max(limit, *features)))} of disk."
+    silent = [name for name, claim in lock.claims.items() if not re.search(r"\bstatus\b", claim.rule)]
+    advice = (
+        f"A fit that diverges{' after tuning' * bool(lock.tune)} can leave {some_of(silent, 12)} unjudgeable. If one "
+        "might, say what that counts as, by reading `status`: all(status == 'diverged' or delta > 0.03)."
     )
-    if max(features) > limit:
-        print(f"One feature set alone is over the cache's limit of {wording.size(limit)}: raise cache_limit_gb.")
+    return [advice] if silent else []
 
 
-def _show_history(lock: Lock) -> None:
+def _history(lock: Lock) -> list[str]:
+    lines = [
+        f"It discloses a pilot of {pilot.study}: {plural(pilot.fits, 'fit')} on {plural(len(pilot.seeds), 'seed')}."
+        for pilot in lock.pilots
+    ]
     if lock.already_run:
-        layout.paragraph(
-            f"This workspace had already run {len(lock.already_run):,} of its {len(lock.fits):,} fits: "
-            f"{wording.some_of(lock.already_run, 12)}. Verdicts that rest on them are marked as seen."
+        lines.append(
+            f"This workspace had already run {len(lock.already_run):,} of its fits: "
+            f"{some_of(lock.already_run, 12)}. Verdicts that rest on them are marked as seen."
         )
+    return lines
 
 
-def announce_lock(workspace: Workspace, lock: Lock) -> None:
-    from switchback.report.index import write_index
-
-    write_index(workspace)
-    print(f"Wrote {workspace.lock_path(lock.study, lock.version)}: {len(lock.fits):,} fits, digest {lock.digest}")
-    _show_history(lock)
+def announce_lock(workspace: Workspace, lock: Lock, seal: str | None = None) -> None:
+    print(f"Wrote {workspace.path_of(lock)}: {plural(len(Plan(lock).fits), 'fit')}, digest {lock.digest}")
+    for line in [*_history(lock), *([seal] if seal else [])]:
+        terminal.paragraph(line)
     if lock.amendment:
         for change in lock.amendment.changes[:MOST_LISTED]:
-            layout.paragraph(change, "  ")
+            terminal.paragraph(change, 2)
         if lock.amendment.deviating:
-            layout.paragraph(f"Marked as deviating: {', '.join(lock.amendment.deviating)}")
-    print(f"Commit it now, so that git shows it came first. Then: switchback run {lock.study}")
+            terminal.paragraph(f"Marked as deviating: {', '.join(lock.amendment.deviating)}")
+    if lock.awaits_seeds and not seal:
+        print(f"Its seeds count as sealed only if it has a timestamp first. Run now: switchback seal {lock.study}")
+    following = f"run {lock.study}" if lock.experiment.is_run_here else f"record {lock.study} --table CSV"
+    kept = " with snapshots/" if lock.snapshot else ""
+    print(f"Commit it now{kept}, so that git shows it came first. Then: switchback {following}")
+
+
+def show_pilot(pilot: RecordedStudy) -> None:
+    lock, metric = pilot.lock, pilot.lock.columns.metric
+    groups: dict[tuple[bool, tuple[str, ...], str], list[Fit]] = defaultdict(list)
+    for fit in pilot.plan.fits:
+        groups[fit.seed in lock.seeds, fit.stratum, fit.cell].append(fit)
+    rows = []
+    for (is_judged, stratum, cell), fits in groups.items():
+        void = sum(map(pilot.table.is_void, fits))
+        stage = ["chosen" if is_judged else "tuning"] if lock.tune else []
+        scores = [
+            text for column in (metric, "delta") for text in _spread([pilot.table.value(f, column) for f in fits])
+        ]
+        rows.append(
+            [*stage, f"{len(fits)}" + f" ({void} void)" * bool(void), *scores, " ".join([*stratum, lock.label(cell)])]
+        )
+    header = [*(["stage"] if lock.tune else []), "seeds", f"mean {metric}", "sd", "mean Δ", "sd", "settings"]
+    terminal.table(header, rows[-MOST_LISTED:])
+    terminal.more(len(rows), MOST_LISTED, "cells.csv has them all")
+    print(f"\nThe pilot is in {pilot.record.folder}. It gives no verdict, and later locks will disclose it.")
+
+
+def _spread(values: list[float | None]) -> list[str]:
+    known = [value for value in values if value is not None and math.isfinite(value)]
+    mean, sd = statistics.fmean(known) if known else None, statistics.stdev(known) if known[1:] else None
+    return [wording.number(mean), wording.number(sd)]
+
+
+def show_power(found: dict[str, Power]) -> None:
+    for name, power in found.items():
+        terminal.paragraph(f"{name}: {power.sentence}")

@@ -1,81 +1,104 @@
-"""Verdicts and the programme's state, for the terminal."""
+"""What is printed of results: verdicts, their audit, and the programme's state."""
 
-from typing import Any
-
+from switchback.api import Audited, Programme
+from switchback.cli import terminal
+from switchback.cli.terminal import MOST_LISTED
+from switchback.lifecycle import findings, programme, verification
+from switchback.lifecycle.recorded import JudgedStudy, RecordedStudy
 from switchback.model import wording
-from switchback.cli import layout
-from switchback.judge.table import Table
-from switchback.expressions.values import to_plain
-from switchback.model.lock import Lock
-from switchback.lifecycle import programme
-from switchback.lifecycle.findings import ConfirmedFinding, confirmed_findings
-from switchback.lifecycle.programme import Standing
-from switchback.storage.workspace import Workspace
+from switchback.model.audit import Rescoring
 
 
-def show(workspace: Workspace, lock: Lock, judged: dict[str, Any], *, with_attempts: bool = True) -> None:
-    layout.paragraph(f"{lock.study} ({lock.short_digest}): {lock.title}")
+def show(study: JudgedStudy) -> None:
+    lock, verdicts = study.lock, study.verdicts
+    terminal.paragraph(f"{lock.study} ({lock.short_digest}): {lock.title}")
     print()
-    rows = [
-        [
-            name,
-            claim["verdict"],
-            wording.count(claim),
-            wording.signed(claim["margin"]),
-            claim["alternative"] or "–",
-            "\n".join([" ".join(claim["says"].split()), *(f"[{note}]" for note in wording.remarks(name, judged))]),
-        ]
-        for name, claim in judged["claims"].items()
-    ]
-    layout.table(["claim", "verdict", "count", "margin", "alternative", "prediction"], rows)
+    if verdicts.choices:
+        chosen = [" ".join([*choice.stratum, lock.label(choice.cell)]) for choice in verdicts.choices]
+        terminal.paragraph(f"Tuning chose: {'; '.join(chosen[:MOST_LISTED])}")
+        print()
+    rows = []
+    for name, claim in verdicts.claims.items():
+        lines = [" ".join(claim.says.split()), study.explain(name).sentence]
+        lines += [f"Its alternative: {claim.alternative}."] if claim.alternative else []
+        lines += [f"[{note}]" for note in wording.remarks(name, verdicts) if note != claim.reason]
+        rows.append([name, claim.verdict, "\n".join(lines)])
+    terminal.table(["claim", "verdict", "prediction, and why"], rows)
     print()
-    for line in wording.withdrawn(judged):
-        layout.paragraph(line)
+    lines = wording.withdrawn(verdicts)
     if lock.amendment:
         when = "after" if lock.amendment.after_results else "before"
-        layout.paragraph(f"Amendment {lock.version}, made {when} results: {lock.amendment.reason}")
-    layout.paragraph(f"Seen before freezing: {lock.seen}")
-    if lock.promote:
-        layout.paragraph(f"Promotion: {wording.promotion(lock.promote, judged)}")
-    if judged["promoted"] and with_attempts:
-        for finding in confirmed_findings(programme.standings(workspace)):
-            if finding.rule == lock.promote and any(attempt.study == lock.study for attempt in finding.attempts):
-                _show_attempts(finding)
+        lines.append(f"Amendment {lock.version}, made {when} results: {lock.amendment.reason}")
+    lines.append(f"Seen before freezing: {lock.seen}")
+    if isinstance(study, RecordedStudy):
+        lines += [mark.sentence for mark in verification.evidence(study.workspace, lock).marks]
+    lines += [f"Promotion: {wording.promotion(lock.promote, verdicts)}"] if lock.promote else []
+    for line in lines:
+        terminal.paragraph(line)
+    if isinstance(study, RecordedStudy):
+        _show_other_attempts(study)
 
 
-def show_cells(lock: Lock, table: Table) -> None:
-    fits, metric = {str(fit): fit for fit in table}, lock.columns.metric
-    for name, claim in lock.claims.items():
-        layout.paragraph(f"{name}: {claim.holds}")
-        rows = []
-        for fit in map(fits.__getitem__, lock.selected[name]):
-            score, delta = (to_plain(table[fit][column]) for column in (metric, "delta"))
-            shown = "void" if score is None else f"{score:.6g}"
-            rows.append(
-                [f"  {fit}", shown, wording.signed(delta if isinstance(delta, float) else None), lock.label(fit.cell)]
-            )
-        layout.table(["  fit", metric, "Δ", "settings"], rows)
+def _show_other_attempts(study: RecordedStudy) -> None:
+    found = findings.findings(study.workspace).of(study.lock.study)
+    rows = [[name, each.standing, each.sentence] for name, each in found.items() if len(each.attempts) > 1]
+    if rows:
+        print()
+        terminal.table(["claim", "standing", "over every attempt in this workspace"], rows)
+
+
+def show_cells(study: JudgedStudy, everything: bool) -> None:
+    marks = {True: "met", False: "not met", None: ""}
+    for name, claim in study.lock.claims.items():
+        explanation = study.explain(name)
+        terminal.paragraph(f"{name}: {claim.rule}")
+        shown = [row for place, row in enumerate(explanation.rows) if everything or place < MOST_LISTED or row.decides]
+        rows = [[*row.fields, marks[row.met] + " ← decides" * row.decides] for row in shown]
+        terminal.table([*explanation.header, ""], rows, 2)
+        terminal.more(len(explanation.rows), len(rows), "--all lists them", 2)
         print()
 
 
-def _show_attempts(finding: ConfirmedFinding) -> None:
-    rows = [
-        [f"  {attempt.study}", attempt.summary, ", ".join(f"{name} {word}" for name, word in attempt.claims.items())]
-        for attempt in finding.attempts
-    ]
-    layout.table(["  every attempt", "rule", "claims"], rows)
-    print(f"  {finding.track_record}")
-
-
-def show_programme(standings: list[Standing]) -> None:
-    if not standings:
+def show_programme(found: Programme) -> None:
+    if not found.studies:
         print("No studies yet. Start one with `switchback new NAME`.")
         return
-    layout.table(programme.COLUMNS, [standing.row() for standing in standings])
-    print("\nConfirmed findings" + ("" if (findings := confirmed_findings(standings)) else ": none"))
-    for finding in findings:
-        how = ", by a deviating amendment" if finding.deviating else ""
-        print(f"\n{finding.study} promoted {finding.rule}{how}")
-        for name, says in finding.says.items():
-            layout.paragraph(f"{name}: {says}", "  ")
-        _show_attempts(finding)
+    terminal.table(programme.COLUMNS, [status.row() for status in found.studies])
+    rows = []
+    for each in found.findings:
+        lines = [" ".join(each.says.split()), f"{each.sentence} {each.seeds_sentence}"]
+        lines += [f"- {attempt.study}: {attempt.summary}" for attempt in each.attempts if len(each.attempts) > 1]
+        rows.append([each.study, each.claim, each.standing, "\n".join(lines)])
+    if rows:
+        print()
+        terminal.table(["first in", "claim", "standing", "prediction, and every attempt at it"], rows)
+        print()
+    for standing in dict.fromkeys(each.standing for each in found.findings):
+        terminal.paragraph(f"{standing}: {standing.meaning}")
+    for caveat in found.findings.caveats:
+        terminal.paragraph(caveat)
+
+
+def show_audit(audited: Audited, weights: bool) -> None:
+    audit = audited.audit
+    print(f"Audit of {audit.study} ({audit.digest[:12]})\n")
+    for each in audit.tables:
+        print(each.title)
+        terminal.table(each.header, each.rows[:MOST_LISTED])
+        terminal.more(len(each.rows), MOST_LISTED, "--json lists them")
+        terminal.paragraph(each.note)
+        print()
+    lists = {
+        "Disclosures, which change no verdict": audit.disclosures,
+        "FAILURES": audit.all_failures(audited.rescoring),
+    }
+    for heading, notes in lists.items():
+        if notes:
+            print(f"{heading}:")
+            for note in notes[:MOST_LISTED]:
+                terminal.paragraph(f"{note.kind}: {note.text}", 2)
+            terminal.more(len(notes), MOST_LISTED, "--json lists them", 2)
+            print()
+    if weights and audit.can_rescore and not audit.failures:
+        terminal.paragraph(Rescoring.sentence(audited.rescoring))
+    print(audit.summary(audited.rescoring))

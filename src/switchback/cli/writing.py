@@ -1,19 +1,22 @@
-"""Commands that write workspaces, registrations and locks."""
+"""Commands for writing a study and freezing it."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from switchback.cli.app import Study, workspace_of
+import switchback
+from switchback.cli.app import Everything, Study, workspace_of
 
 
-def init(context: typer.Context, folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
-    """Make a workspace with the shipped studies and records."""
-    from switchback.lifecycle import scaffold
-
-    scaffold.init(context.obj / folder)
-    print(f"Made a workspace in {context.obj / folder}. In it, try `switchback status` or `switchback new NAME`.")
+def init(
+    context: typer.Context,
+    folder: Annotated[Path, typer.Argument(metavar="DIR")],
+    paper: Annotated[bool, typer.Option("--paper", help="With the shipped studies and their records.")] = False,
+) -> None:
+    """Make an empty workspace, or add what one lacks."""
+    made = switchback.init(context.obj / folder, paper=paper)
+    print(f"Made a workspace in {made}. In it, try `switchback {'status' if paper else 'new NAME'}`.")
 
 
 def new(
@@ -22,50 +25,68 @@ def new(
     original: Annotated[
         str | None, typer.Option("--from", metavar="STUDY", help="Replicate this study on unused seeds.")
     ] = None,
+    template: Annotated[
+        str | None, typer.Option(metavar="NAME", help="function (the default), command, tuned, external or readout.")
+    ] = None,
 ) -> None:
     """Write a commented draft of a registration."""
-    from switchback.registration import templates
-    from switchback.report.index import write_index
-    from switchback.storage.workspace import new_study_name
-
-    workspace, name = workspace_of(context), new_study_name(name)
-    templates.write_draft(workspace, name, workspace.find(original) if original else None)
-    write_index(workspace)
-    print(f"Wrote {workspace.registration_path(name)}. Edit it, then run `switchback check {name}`.")
+    path = switchback.new(name, workspace_of(context), replicates=original, template=template)
+    print(f"Wrote {path}. Edit it, then run `switchback check {path.stem}`.")
 
 
-def check(
-    context: typer.Context,
-    study: Study,
-    everything: Annotated[bool, typer.Option("--all", help="List every cell, however many.")] = False,
-) -> None:
-    """Validate a study; show its cells, claims and cost."""
+def check(context: typer.Context, study: Study, everything: Everything = False) -> None:
+    """Validate a study; show its cells, claims, files and cost."""
     from switchback.cli import design_view
-    from switchback.lifecycle import freezing
-    from switchback.storage import locks as versions
-    from switchback.registration import drafting, edits
 
-    workspace = workspace_of(context)
-    study = workspace.find(study)
-    frozen = versions.latest_if_frozen(workspace, study)
-    if frozen and not edits.changes_since(workspace, frozen):
-        design_view.show(workspace, frozen, everything)
-        print(f"\n{study} is frozen, with digest {frozen.short_digest}.")
-        return
-    design_view.show(workspace, freezing.with_history(workspace, drafting.draft(workspace, study)), everything)
-    if frozen:
+    checked = switchback.check(study, workspace_of(context))
+    design_view.show(checked, everything)
+    study = checked.lock.study
+    if checked.is_changed:
         print(f"\n{study} is valid, but is not what was frozen. Next: switchback amend {study} --reason TEXT")
+    elif checked.is_frozen:
+        print(f"\n{study} is frozen, with digest {checked.lock.short_digest}.")
     else:
         print(f"\n{study} is valid. Next: switchback freeze {study}")
 
 
-def freeze(context: typer.Context, study: Study) -> None:
-    """Write a study's lock, which is never overwritten."""
+def power(
+    context: typer.Context,
+    study: Study,
+    effect: Annotated[float | None, typer.Option(help="The true value to plan for: the smallest of interest.")] = None,
+    sd: Annotated[float | None, typer.Option(help="The estimate's standard deviation from seed to seed.")] = None,
+    source: Annotated[
+        str | None, typer.Option("--from", metavar="STUDY", help="Take it from this record, not the latest pilot.")
+    ] = None,
+    chance: Annotated[float, typer.Option("--power", help="The chance of a hit to plan for.")] = 0.8,
+    claim: Annotated[str | None, typer.Option(metavar="ID", help="Only this claim.")] = None,
+) -> None:
+    """Say how many seeds each estimate needs."""
     from switchback.cli import design_view
-    from switchback.lifecycle import freezing
 
     workspace = workspace_of(context)
-    design_view.announce_lock(workspace, freezing.freeze(workspace, workspace.find(study)))
+    design_view.show_power(
+        switchback.power(study, workspace, effect=effect, sd=sd, source=source, chance=chance, claim=claim)
+    )
+
+
+def freeze(
+    context: typer.Context,
+    study: Study,
+    seal: Annotated[bool, typer.Option("--seal", help="Have an outside authority timestamp the lock.")] = False,
+) -> None:
+    """Write a study's lock, which is never overwritten."""
+    from switchback.cli import design_view
+    from switchback.lifecycle import sealing
+
+    workspace = workspace_of(context)
+    lock = switchback.freeze(study, workspace, seal=seal)
+    sealed = sealing.check(workspace, lock)
+    design_view.announce_lock(workspace, lock, sealed.sentence if seal and sealed else None)
+
+
+def seal(context: typer.Context, study: Study) -> None:
+    """Have an outside authority timestamp a lock. Only its digest is sent."""
+    print(switchback.seal(study, workspace_of(context)).sentence)
 
 
 def amend(
@@ -75,10 +96,9 @@ def amend(
 ) -> None:
     """Freeze a disclosed change to a frozen study."""
     from switchback.cli import design_view
-    from switchback.lifecycle import amending
 
     workspace = workspace_of(context)
-    design_view.announce_lock(workspace, amending.amend(workspace, workspace.find(study), reason))
+    design_view.announce_lock(workspace, switchback.amend(study, workspace, reason=reason))
 
 
 def schema() -> None:

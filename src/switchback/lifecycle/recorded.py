@@ -1,6 +1,7 @@
 """A recorded study, judged again and loaded once for whoever reads it."""
 
 import io
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -38,6 +39,7 @@ class JudgedStudy:
     workspace: Workspace
     lock: Lock
     outcomes: Outcomes
+    notes: Sequence[str] = ()  # on how it was read
 
     @cached_property
     def table(self) -> Table:

@@ -52,7 +52,9 @@ def compare(study: RecordedStudy, refitted: Outcomes, claim: str | None, reused:
         word = f"{claim} reproduced" if claim else "reproduced"
         lines = [f"{word}. All {values:,} {which} of {len(refitted):,} fits are identical to the record."]
     if unread:
-        lines.append(f"Results that are not registered, and that no claim reads, differ: {some_of(sorted(unread), 12)}.")
+        lines.append(
+            f"Results that are not registered, and that no claim reads, differ: {some_of(sorted(unread), 12)}."
+        )
     if claim:
         chosen = ", and tuning's choice was taken from the record" if lock.tune else ""
         lines.append(f"This check was partial: it refitted {len(refitted):,} of {len(study.outcomes):,} fits{chosen}.")
@@ -107,4 +109,6 @@ def _causes(lock: Lock, old: Provenance, refitted: Outcomes) -> list[str]:
     ]
     environments = (old.environments[0], provenance.environment_of(next(iter(refitted.values()))))
     before, now = (each.model_dump(exclude={"packages"}) | each.packages for each in environments)
-    return stages[:1] + [f"{key} was {before[key]}, is now {now[key]}" for key in now if before.get(key, now[key]) != now[key]]
+    return stages[:1] + [
+        f"{key} was {before[key]}, is now {now[key]}" for key in now if before.get(key, now[key]) != now[key]
+    ]

@@ -15,7 +15,6 @@ from switchback.model.errors import SwitchbackError
 from switchback.model.experiment import Batch, Capacity
 from switchback.model.outcome import Fit, Outcome, Status
 from switchback.model.values import Strict
-from switchback.storage import ledger
 from switchback.storage.files import json_text, mutex
 from switchback.storage.records import csv_text
 from switchback.storage.workspace import Workspace
@@ -87,7 +86,10 @@ class FitJob:
 
     @contextmanager
     def _running(self) -> Iterator[None]:
-        with mutex(self.task.workspace.jobs_mutex(self.lock.study), shared=True), self.task.cache.mutex("jobs", shared=True):
+        with (
+            mutex(self.task.workspace.jobs_mutex(self.lock.study), shared=True),
+            self.task.cache.mutex("jobs", shared=True),
+        ):
             yield
 
     def prepare(self) -> dict[str, Any]:
@@ -99,8 +101,6 @@ class FitJob:
             self.fits = self.task.unfinished(self.fits)  # an earlier try of this job may have done some
             if self.fits:
                 self.task.workspace.ignored_folder("fits")
-                if not self.task.is_reproduction:
-                    ledger.enter(self.task.workspace, self.lock, self.fits)
                 self.lock.experiment.run(self)
         if self._failed() and not self.goes_on_after_failures:
             raise SwitchbackError(self._failures())

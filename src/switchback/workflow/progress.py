@@ -104,7 +104,9 @@ class Display:
             self._done, self._advanced = done, now
         states = [job.state for job in jobs if job.state]
         state = states[0] + (f" (+{len(states) - 1} jobs)" if states[1:] else "") if states else ""
-        text = " · ".join(filter(None, [time_left(total, done, self._advanced - self._started, now - self._advanced), state]))
+        text = " · ".join(
+            filter(None, [time_left(total, done, self._advanced - self._started, now - self._advanced), state])
+        )
         self._bar.update(self._task, total=total or None, completed=done, description=text, refresh=True)
         if text and not self._console.is_terminal and now - self._logged >= LOG_INTERVAL:
             self._console.print(text)

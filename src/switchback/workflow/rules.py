@@ -101,7 +101,9 @@ class Rules:
             chosen = list(map(self._task, self.request.tasks))
         else:
             listed = workspace.config.studies if self._studies is None else self._studies
-            studies = [workspace.find(str(name)) for name in (listed if isinstance(listed, list) else str(listed).split(","))]
+            studies = [
+                workspace.find(str(name)) for name in (listed if isinstance(listed, list) else str(listed).split(","))
+            ]
             find = locks.latest if is_reproduction else tasks.lock_to_run
             wanted = [find(workspace, study) for study in studies]
             wanted += [] if is_reproduction else [e for lock in wanted for e in tasks.unrecorded(workspace, lock)]
@@ -121,9 +123,16 @@ class Rules:
         is_ours, is_recorded = self._own(task.lock.study), records.exists(self.workspace, task.lock)
         if task.is_reproduction and not is_recorded:
             raise InputError(f"{task.lock.study} has no record to reproduce; run it first")
-        if is_ours and (task.is_reproduction or not is_recorded or not publishing.is_published(self.workspace, task.lock)):
+        if is_ours and (
+            task.is_reproduction or not is_recorded or not publishing.is_published(self.workspace, task.lock)
+        ):
             shutil.rmtree(WORK.format(task=name), ignore_errors=True)
         return is_recorded
+
+    @property
+    def _runs_jobs(self) -> bool:
+        """False for a dry run, --summary and the like."""
+        return self._workflow.is_main_process and bool(self._workflow.executor_plugin) and not self._workflow.dryrun
 
     def _acquire(self, study: str) -> bool:
         """Become the one run of a study. This mutex ends with its process, so a kill leaves nothing to unlock."""
@@ -137,7 +146,7 @@ class Rules:
                 try:
                     stack.enter_context(mutex(path, wait=False))
                 except BlockingIOError:
-                    if self._workflow.dryrun:
+                    if not self._runs_jobs:
                         return False
                     self._reporter.say(f"{study}: waiting for {other}")
                     stack.enter_context(mutex(path))
@@ -176,7 +185,9 @@ class Rules:
                     path.write_text(order.model_dump_json())
             self.request.reporter(key, order.work)
             outputs.append(FITS.format(task=name, key=key))
-        self._count_reused(task, fits, sum(len(batch.fits) for batch in batches), " tuning" * is_tuning)
+        if self._runs_jobs:
+            task.announce(fits)
+            self._count_reused(task, fits, sum(len(batch.fits) for batch in batches), " tuning" * is_tuning)
         return outputs
 
     def _count_reused(self, task: Task, fits: list[Fit], left: int, kind: str) -> None:
@@ -203,7 +214,10 @@ class Rules:
         return self._awaited(wildcards.task)
 
     def _awaited(self, name: str) -> list[str]:
-        read = [Task(self.workspace, other).name for other in locks.referenced(self.workspace, self._task(name).lock).values()]
+        read = [
+            Task(self.workspace, other).name
+            for other in locks.referenced(self.workspace, self._task(name).lock).values()
+        ]
         return [PROVENANCE.format(task=other) for other in read if not self._is_recorded(other)]
 
     @_plainly

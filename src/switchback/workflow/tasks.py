@@ -14,7 +14,7 @@ from switchback.model.lock import Lock
 from switchback.model.outcome import Fit, Outcome, Status
 from switchback.model.plan import Plan
 from switchback.registration import edits
-from switchback.storage import locks, records
+from switchback.storage import ledger, locks, records
 from switchback.storage.cache import Cache
 from switchback.storage.workspace import Workspace
 
@@ -82,7 +82,7 @@ class Task:
     def kept(self, fits: list[Fit]) -> dict[Fit, Outcome]:
         """The outcomes that the cache has, failures included."""
         found = ((fit, self.cache.load(key, "outcome")) for fit, key in zip(fits, self.keys(fits), strict=True))
-        return {fit: outcome for fit, outcome in found if outcome}
+        return {fit: self.lock.experiment.reread(self.lock, outcome) for fit, outcome in found if outcome}
 
     def unfinished(self, fits: list[Fit]) -> list[Fit]:
         """A fit that failed is tried again."""
@@ -92,6 +92,11 @@ class Task:
     def batches(self, fits: list[Fit], capacity: Capacity) -> list[Batch]:
         left = self.unfinished(fits)
         return self.lock.experiment.batches(self.lock, self.site, left, capacity) if left else []
+
+    def announce(self, fits: list[Fit]) -> None:
+        """Enter fits in the ledger, before any of them starts."""
+        if fits and not self.is_reproduction:
+            ledger.enter(self.workspace, self.lock, fits)
 
     def tuning_fits(self) -> list[Fit]:
         return [] if self.claim else self.lock.tuning_fits
@@ -152,3 +157,12 @@ def awaited(workspace: Workspace, lock: Lock) -> list[Lock]:
                 f"pin the new version with `switchback amend {lock.study} --reason TEXT`"
             )
     return [lock_to_run(workspace, other.study) for other in waiting]
+
+
+def fit_folders(workspace: Workspace, study: str) -> dict[str, tuple[Path, str]]:
+    """Each fit's folder and settings, for a study's pilots and its latest version."""
+    found = {}
+    for lock in [*locks.pilots(workspace, study), *locks.load_all(workspace, study)[-1:]]:
+        for fit, path in Task(workspace, lock).folders_left(lock.possible_fits).items():
+            found[str(fit)] = workspace.root / path.relative_to(workspace.root.absolute()), lock.label(fit.cell)
+    return found
