@@ -4,7 +4,7 @@ import ast
 import math
 import operator
 import statistics
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from decimal import Context, Decimal
 from enum import Enum, IntEnum
 from fractions import Fraction
@@ -14,7 +14,8 @@ Real = Fraction | float  # a float only if it is infinite
 
 _DIGITS = Context(prec=70, Emax=9999, Emin=-9999)
 _FIFTY_PLACES = 10**50
-_MOST_BITS = 40_000  # of a power that is still worked out exactly
+_MOST_BITS = 8192  # of a fraction that is still kept exactly
+_TOO_LARGE = 10**10_000
 _ORDER = {ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt, ast.GtE: operator.ge, ast.Eq: operator.eq}
 _MIRRORED = {ast.Lt: ast.Gt, ast.Gt: ast.Lt, ast.LtE: ast.GtE, ast.GtE: ast.LtE}
 
@@ -44,17 +45,10 @@ class Amount(NamedTuple):
     value: Real
     moves: bool = False  # with the measurements
     precision: Precision = Precision.DECIMAL
+    votes: Sequence[Ruling] = ()  # of a count: the rulings behind it, strongest first
 
 
-class Poll(NamedTuple):
-    """A count, with the rulings behind it, strongest first."""
-
-    least: Amount
-    most: int  # if every undecided ruling held
-    votes: list[Ruling]
-
-
-Value = Amount | Poll | Ruling | Special | str | list[Any] | dict[str, Any] | None  # None: a setting that is absent
+Value = Amount | Ruling | Special | str | list[Any] | dict[str, Any] | None  # None: a setting that is absent
 UNDECIDED = Ruling(None, Fraction(0))
 
 
@@ -67,8 +61,6 @@ def real(text: str) -> Real:
 def lift(value: Any) -> Value:
     if isinstance(value, bool):
         return settled(value)
-    if isinstance(value, list):
-        return [NULL if part is None else lift(part) for part in value]
     return Amount(real(repr(value))) if isinstance(value, int | float) else value
 
 
@@ -77,13 +69,13 @@ def plain(value: Value) -> Any:
         return float(value.value)
     if isinstance(value, Ruling):
         return value.holds
-    return list(map(plain, value)) if isinstance(value, list) else None if isinstance(value, Special) else value
+    return None if isinstance(value, Special) else value
 
 
 def identity(value: Any) -> Hashable:
     """Equal for values that a claim calls equal: 1 and 1.0, but not true."""
     if isinstance(value, Mapping):
-        return frozenset((key, identity(part)) for key, part in value.items() if part is not None)
+        return frozenset((key, identity(part)) for key, part in value.items())
     return tuple(map(identity, value)) if isinstance(value, list | tuple) else (value is True or value is False, value)
 
 
@@ -107,15 +99,9 @@ def some(rulings: Sequence[Ruling]) -> Ruling:
     return max(rulings, key=_strength, default=settled(False))
 
 
-def count(votes: Sequence[Ruling]) -> Poll:
-    ayes = Amount(Fraction(sum(vote.holds is True for vote in votes)), any(abs(v.slack) != math.inf for v in votes))
-    return Poll(ayes, sum(vote.holds is not False for vote in votes), sorted(votes, key=_strength, reverse=True))
-
-
-def as_amount(value: Value) -> Value:
-    if isinstance(value, Poll):
-        return value.least if value.least.value == value.most else BROKEN
-    return value
+def count(votes: Sequence[Ruling]) -> Amount:
+    ayes, moves = sum(vote.holds is True for vote in votes), any(abs(vote.slack) != math.inf for vote in votes)
+    return Amount(Fraction(ayes), moves, votes=sorted(votes, key=_strength, reverse=True))
 
 
 def _decimal(value: Real) -> Decimal:
@@ -131,6 +117,7 @@ def root(value: Real) -> Real | Decimal:
 
 
 def _power(base: Real, exponent: Real) -> Real | Decimal:
+    _finite([exponent])
     if not base and exponent <= 0:
         raise ZeroDivisionError
     if isinstance(base, Fraction) and isinstance(exponent, Fraction) and exponent.denominator == 1:
@@ -154,16 +141,28 @@ def _remainder(a: Real, b: Real) -> Real:
     return a - b * math.floor(a / b)
 
 
+def total(values: Iterable[Real]) -> Real:
+    """Quotients with unrelated denominators would make an exact sum take quadratic time, so it is cut short."""
+    found: Real = Fraction(0)
+    for value in values:
+        found += value
+        if isinstance(found, Fraction) and found.denominator.bit_length() > 2 * _MOST_BITS:
+            found = Fraction(round(found * 3**_MOST_BITS), 3**_MOST_BITS)
+    return found
+
+
+def comoment(xs: Sequence[Real], ys: Sequence[Real]) -> Real:
+    """The sum of the products of their distances from their means, from raw moments."""
+    _finite(xs, ys)
+    return total(map(operator.mul, xs, ys)) - total(xs) * total(ys) / len(xs)
+
+
 def _sd(values: list[Real]) -> Real | Decimal:
-    _finite(values)
-    size = len(values)
-    return root((size * sum(x * x for x in values) - sum(values) ** 2) / (size * (size - 1)))
+    return root(abs(comoment(values, values)) / (len(values) - 1))
 
 
 def _slope(ys: list[Real], xs: list[Real]) -> Real:
-    _finite(xs, ys)
-    size = len(xs)
-    return (size * sum(map(operator.mul, xs, ys)) - sum(xs) * sum(ys)) / (size * sum(x * x for x in xs) - sum(xs) ** 2)
+    return comoment(xs, ys) / comoment(xs, xs)
 
 
 OPERATORS: dict[type, Callable[..., Any]] = {
@@ -178,10 +177,10 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "exp": lambda value: _DIGITS.exp(_decimal(value)),
 }
 STATISTICS: dict[str, Callable[..., Any]] = {
-    "sum": sum,
+    "sum": total,
     "min": min,
     "max": max,
-    "mean": lambda values: sum(values) / len(values),
+    "mean": lambda values: total(values) / len(values),
     "median": statistics.median,
     "sd": _sd,
     "slope": _slope,
@@ -194,26 +193,34 @@ def _result(function: Callable[..., Any], arguments: Sequence[Any], sources: Seq
         value = found if isinstance(found, Fraction) else real(str(found))
     except (ArithmeticError, ValueError):  # which a NaN raises too
         return BROKEN
-    if isinstance(value, float):
-        precision = Precision.DECIMAL
-    elif isinstance(found, Decimal):
-        precision = Precision.ROUNDED
-    else:
-        is_long = _FIFTY_PLACES % value.denominator or abs(value.numerator) >= _FIFTY_PLACES
-        precision = Precision.RATIONAL if is_long or function in (_sd, _slope) else Precision.DECIMAL
-    return Amount(value, any(a.moves for a in sources), max(precision, *(a.precision for a in sources)))
+    precision = max(source.precision for source in sources)
+    if isinstance(value, Fraction):
+        if abs(value.numerator) // value.denominator >= _TOO_LARGE:
+            return BROKEN
+        if isinstance(found, Decimal) or value.denominator.bit_length() > _MOST_BITS:
+            precision = Precision.ROUNDED
+        elif _FIFTY_PLACES % value.denominator or abs(value.numerator) >= _FIFTY_PLACES or function in (_sd, _slope):
+            precision = max(precision, Precision.RATIONAL)
+        if function in (operator.add, operator.sub) and _is_noise(value, *sources):
+            value = Fraction(0)
+    return Amount(value, any(source.moves for source in sources), precision)
+
+
+def _is_noise(difference: Real, a: Amount, b: Amount) -> bool:
+    """Two numbers that agree to 50 digits are equal, if either has been rounded."""
+    is_rounded = Precision.ROUNDED in (a.precision, b.precision)
+    return is_rounded and abs(difference) * _FIFTY_PLACES <= max(abs(a.value), abs(b.value))
 
 
 def calculate(function: Callable[..., Any], *operands: Value) -> Value:
-    given = [as_amount(operand) for operand in operands]
-    amounts = [amount for amount in given if isinstance(amount, Amount)]
-    if len(amounts) < len(given):
-        return None if (None in given or NULL in given) and BROKEN not in given else BROKEN
+    amounts = [amount for amount in operands if isinstance(amount, Amount)]
+    if len(amounts) < len(operands):
+        return None if (None in operands or NULL in operands) and BROKEN not in operands else BROKEN
     return _result(function, [amount.value for amount in amounts], amounts)
 
 
 def summarise(name: str, columns: Sequence[Sequence[Value]]) -> Value:
-    amounts = [[amount for amount in map(as_amount, column) if isinstance(amount, Amount)] for column in columns]
+    amounts = [[amount for amount in column if isinstance(amount, Amount)] for column in columns]
     if any(len(column) < len(columns[0]) for column in amounts):
         return BROKEN
     values = [[amount.value for amount in column] for column in amounts]
@@ -223,39 +230,35 @@ def summarise(name: str, columns: Sequence[Sequence[Value]]) -> Value:
 def relate(a: Value, sign: type, b: Value) -> Ruling:
     if sign is ast.NotEq:
         return opposite(relate(a, ast.Eq, b))
+    if isinstance(a, Amount) and isinstance(b, Amount):
+        return _relate_amounts(a, sign, b)
     if a is BROKEN or b is BROKEN:
         return UNDECIDED
-    if isinstance(a, Ruling) and isinstance(b, Ruling):
-        return some([every([a, b]), every([opposite(a), opposite(b)])])
-    if isinstance(a, Amount | Poll) and isinstance(b, Amount | Poll):
-        return _relate_numbers(a, sign, b)
     if sign is not ast.Eq:
         return settled(False)
-    if isinstance(a, list) and isinstance(b, list):
-        return settled(len(a) == len(b) and all(relate(x, sign, y).holds for x, y in zip(a, b, strict=True)))
+    if isinstance(a, Ruling) and isinstance(b, Ruling):
+        return some([every([a, b]), every([opposite(a), opposite(b)])])
     if a is NULL or b is NULL:
         return settled(a in (None, NULL) and b in (None, NULL))
-    return settled(a is not None and a == b)
+    return settled(isinstance(a, str | list | dict) and type(a) is type(b) and identity(a) == identity(b))
 
 
-def _relate_numbers(a: Amount | Poll, sign: type, b: Amount | Poll) -> Ruling:
-    x, y = (side.least if isinstance(side, Poll) else side for side in (a, b))
-    if isinstance(a, Poll) and not y.moves:
-        return _relate_count(a.votes, sign, y.value)
-    if isinstance(b, Poll) and not x.moves:
-        return _relate_count(b.votes, _MIRRORED.get(sign, sign), x.value)
-    if BROKEN in (as_amount(a), as_amount(b)):
-        return UNDECIDED
-    holds = _ORDER[sign](x.value, y.value)
-    is_identity = sign is ast.Eq and holds and (a, b) == (x, y)
-    if is_identity or not (x.moves or y.moves) or isinstance(x.value, float) or isinstance(y.value, float):
+def _relate_amounts(a: Amount, sign: type, b: Amount) -> Ruling:
+    if isinstance(a.value, float) or isinstance(b.value, float):
+        return settled(_ORDER[sign](a.value, b.value))
+    if a.votes and not b.moves:
+        return _relate_count(a.votes, sign, b.value)
+    if b.votes and not a.moves:
+        return _relate_count(b.votes, _MIRRORED.get(sign, sign), a.value)
+    gap = Fraction(0) if _is_noise(gap := a.value - b.value, a, b) else gap
+    holds = _ORDER[sign](gap, 0)
+    if not (a.moves or b.moves) or (sign is ast.Eq and holds and not (a.votes or b.votes)):
         return settled(holds)
-    return Ruling(holds, abs(x.value - y.value) * (1 if holds else -1))
+    return Ruling(holds, abs(gap) if holds else -abs(gap))
 
 
-def _relate_count(votes: list[Ruling], sign: type, bound: Real) -> Ruling:
+def _relate_count(votes: Sequence[Ruling], sign: type, bound: Real) -> Ruling:
     """A count reaches k exactly if its k-th strongest vote holds."""
-    bound = min(max(bound, Fraction(-1)), Fraction(len(votes) + 1))
     reaches, passes = (
         votes[needed - 1] if 1 <= needed <= len(votes) else settled(needed < 1)
         for needed in (math.ceil(bound), math.floor(bound) + 1)

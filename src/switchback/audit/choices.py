@@ -4,12 +4,11 @@ import itertools
 import math
 from typing import Any
 
-from switchback.audit.arithmetic import identity
 from switchback.audit.design import Design
 from switchback.audit.evidence import Evidence, Notes
 from switchback.model.lock import Tuning
 from switchback.model.outcome import Fit, Stratum
-from switchback.model.values import describe, value_text
+from switchback.model.values import describe, settings_key, value_text
 
 
 def check_tuning(design: Design, notes: Notes) -> None:
@@ -17,7 +16,7 @@ def check_tuning(design: Design, notes: Notes) -> None:
     if not (tune := lock.tune):
         return
     fixed = {name: _untuned(design, tune, name) for name, cell in lock.cells.items() if cell.listed}
-    groups = {frozenset(identity(fixed[cell]) for cell in cells) for cells in tune.groups.values()}
+    groups = {frozenset(settings_key(fixed[cell]) for cell in cells) for cells in tune.groups.values()}
     is_sound = len(groups) == len(tune.groups) and all(len(kinds) == 1 for kinds in groups)
     is_sound &= sorted(itertools.chain(*tune.groups.values())) == sorted(fixed)
     notes.check("tuning", is_sound, f"the lock's groups are not the cells that differ only in {', '.join(tune.over)}")

@@ -3,7 +3,7 @@
 import itertools
 import json
 import math
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable
 from functools import cached_property
 from typing import Any
 
@@ -12,11 +12,23 @@ from switchback.audit.evidence import Evidence, Notes
 from switchback.audit.language import evaluate
 from switchback.model.experiment import Goal
 from switchback.model.outcome import Fit, Stratum
-from switchback.model.values import describe, value_text
+from switchback.model.values import Settings, describe, loosened, settings_key, value_text
+
+MOST_MATCHES = 16  # two already make an anchor ambiguous, unless they differ only as 1 and 1.0 do
 
 
-def _only(values: Mapping[str, Any], names: Iterable[str]) -> Hashable:
-    return identity([values.get(name) for name in names])
+class _Index:
+    """Finds cells by some of their values, without a search through all of them."""
+
+    def __init__(self, cells: dict[str, Settings]) -> None:
+        self.cells, self._by_names = cells, dict[tuple[str, ...], dict[Hashable, list[str]]]()
+
+    def having(self, values: Settings) -> list[str]:
+        if (names := tuple(values)) not in self._by_names:
+            found = self._by_names[names] = {}
+            for cell, own in self.cells.items():
+                found.setdefault(identity([own.get(name) for name in names]), []).append(cell)
+        return self._by_names[names].get(identity(list(values.values())), [])
 
 
 class Design:
@@ -25,10 +37,9 @@ class Design:
     def __init__(self, evidence: Evidence) -> None:
         self.evidence, self.lock = evidence, evidence.lock
         self.groups = self.lock.tune.groups if self.lock.tune else {}
-        self._indices: dict[tuple[str, ...], dict[Hashable, list[str]]] = {}
 
     @cached_property
-    def cells(self) -> dict[str, dict[str, Any]]:
+    def cells(self) -> dict[str, Settings]:
         """Each cell's settings and derived quantities."""
         cells = {}
         for name in self.lock.cell_ids:
@@ -90,7 +101,7 @@ class Design:
             count, due = len(self.evidence.rows.get(fit, [])), int(fit in wanted)
             notes.check("completeness", count == due, f"{fit}: {count} rows in cells.csv; the lock has {due}")
         self._check_grid(notes)
-        self._check_anchors(notes)
+        _Anchors(self).check(notes)
         for fit in wanted:
             if fit in self.evidence.rows:
                 self._check_row(fit, notes)
@@ -109,77 +120,73 @@ class Design:
             shown = "none" if due is None else float(due)
             notes.check("delta", agrees, f"{fit}: {name} is {row[name] or 'empty'}; the scores give {shown}")
 
-    def _having(self, values: Mapping[str, Any]) -> list[str]:
-        """The cells that have these settings or derived quantities."""
-        names = tuple(sorted(values))
-        if names not in self._indices:
-            index = self._indices[names] = {}
-            for cell, own in self.cells.items():
-                index.setdefault(_only(own, names), []).append(cell)
-        return self._indices[names].get(_only(values, names), [])
-
     def _check_grid(self, notes: Notes) -> None:
         cells, axes, total = self.lock.cells, self.lock.columns.strata, 0
+        listed = _Index({name: cell.settings for name, cell in cells.items() if cell.listed})
         for entry in self.lock.grid:
             paired = entry.get("paired") or {}
             free = {name: values for name, values in entry.items() if name not in ("paired", *axes)}
             strata = {
                 stratum
                 for stratum in self.lock.strata
-                if all(name in (entry.get(axis) or [name]) for axis, name in zip(axes, stratum, strict=True))
+                if all(
+                    name in map(value_text, entry.get(axis) or [name]) for axis, name in zip(axes, stratum, strict=True)
+                )
             }
             for together, *apart in itertools.product(list(zip(*paired.values(), strict=True)) or [()], *free.values()):
                 total += 1
                 point = dict(zip((*paired, *free), (*together, *apart), strict=True))
-                matches = self._having({name: value for name, value in point.items() if value is not None})
-                present = any(cells[cell].listed and strata.issubset(cells[cell].strata) for cell in matches)
+                matches = listed.having({name: value for name, value in point.items() if value is not None})
+                present = any(strata.issubset(cells[cell].strata) for cell in matches)
                 notes.check("completeness", present, f"the lock lacks the cell {describe(point)}")
-        listed = sum(cell.listed for cell in cells.values())
-        notes.check("completeness", total == listed, f"the grid has {total} cells; the lock lists {listed}")
+        count = len(listed.cells)
+        notes.check("completeness", total == count, f"the grid has {total} cells; the lock lists {count}")
 
-    def _check_anchors(self, notes: Notes) -> None:
-        group_of = {cell: group for group, cells in self.groups.items() for cell in cells}
-        shapes = dict.fromkeys(frozenset(_given(cell.settings)) for cell in self.lock.cells.values())
+
+class _Anchors:
+    """The anchor rule again. Where it leaves the tuned settings open, it pairs whole groups rather than cells."""
+
+    def __init__(self, design: Design) -> None:
+        self.design, self.lock, self.rule = design, design.lock, design.lock.anchor or {}
+        over = set(self.lock.tune.over if self.lock.tune else ())
+        self.open = set() if over & self.rule.keys() else over
+        self.unit = {cell: group for group, cells in design.groups.items() for cell in cells if self.open}
+        self.listed = _Index({name: design.cells[name] for name, cell in self.lock.cells.items() if cell.listed})
+        shapes: dict[tuple[bool, frozenset[str]], dict[str, Settings]] = {}
         for name, cell in self.lock.cells.items():
-            allowed = self._possible_anchors(name, shapes) if cell.listed and self.lock.anchor else []
-            if self._tuned_freely:
-                allowed = list(dict.fromkeys(group_of.get(other, other) for other in allowed))
-            allowed = [] if {name, group_of.get(name)} & set(allowed) else allowed
-            paired = cell.anchor in allowed if cell.anchor else len(allowed) != 1
-            notes.check(
-                "anchor", paired, f"{name}: the lock pairs it with {cell.anchor}; the rule gives {allowed or 'none'}"
-            )
+            fixed = self._fixed(cell.settings)
+            shapes.setdefault((cell.listed, frozenset(fixed)), {})[self.unit.get(name, name)] = fixed
+        self.shapes = {shape: _Index(units) for shape, units in shapes.items()}
 
-    @cached_property
-    def _tuned_freely(self) -> set[str]:
-        """The settings in which an anchor takes its own winner's values."""
-        return set(self.lock.tune.over) - set(self.lock.anchor or ()) if self.lock.tune else set()
+    def _fixed(self, settings: Settings) -> Settings:
+        return {name: value for name, value in settings.items() if name not in self.open}
 
-    def _possible_anchors(self, name: str, shapes: Iterable[frozenset[str]]) -> list[str]:
-        """The cells that meet the rule, and agree with this one on all else that they share."""
-        cells = self.lock.cells
-        wanted = {key: evaluate(text, self.cells[name]) for key, text in (self.lock.anchor or {}).items()}
-        if any(value is None for value in wanted.values()):
+    def check(self, notes: Notes) -> None:
+        for name, cell in self.lock.cells.items():
+            allowed, own = self._allowed(name) if cell.listed and self.rule else [], self.unit.get(name, name)
+            paired = own != cell.anchor in allowed if cell.anchor else own in allowed or len(allowed) != 1
+            text = f"{name}: the lock pairs it with {cell.anchor}; the rule gives {', '.join(allowed) or 'none'}"
+            notes.check("anchor", paired, text)
+
+    def _allowed(self, name: str) -> list[str]:
+        """The closest of those that meet the rule, and agree with this cell on all else that they share."""
+        wanted = {key: evaluate(text, self.design.cells[name]) for key, text in self.rule.items()}
+        if any(value is None and self.rule[key] != "null" for key, value in wanted.items()):
             return []
-        if wanted.keys() & self.lock.columns.derived:
-            return [other for other in self._having(wanted)[:3] if cells[other].listed]
-        target = {key: value for key, value in _given(cells[name].settings).items() if key not in self._tuned_freely}
-        target |= wanted
-        accepted = set(self.lock.experiment.accepted(target) or ())
-        found = {
-            shape: [
-                other
-                for other in self._having({key: target[key] for key in target.keys() & {*shape, *accepted, *wanted}})
-                if _given(cells[other].settings).keys() == shape
-            ]
-            for shape in shapes
-        }
-        same = [other for shape in found if shape - self._tuned_freely == target.keys() for other in found[shape]]
-        return same or [other for others in found.values() for other in others]
-
-
-def _given(settings: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in settings.items() if value is not None}
+        target = self._fixed(self.lock.cells[name].settings) | wanted
+        if wanted.keys() & {*self.lock.derived, *self.lock.experiment.derived(target)}:
+            matches = self.listed.having(wanted)
+            group = self.unit.get(matches[0], "") if matches else ""
+            return [group] if matches == self.design.groups.get(group) else matches[:MOST_MATCHES]
+        if (accepted := self.lock.experiment.accepted(target)) is not None:
+            target = {key: value for key, value in target.items() if key in wanted or key in accepted}
+        needed, ranked = wanted if accepted is None else target, dict[int, list[str]]()
+        for (is_listed, shape), index in self.shapes.items():
+            shared = {key: value for key, value in target.items() if key in shape or key in needed}
+            for other in index.having(shared)[:MOST_MATCHES]:
+                is_same = settings_key(loosened(index.cells[other])) == settings_key(loosened(target))
+                ranked.setdefault(is_listed + is_same, []).append(other)
+        return ranked[max(ranked)] if ranked else []
 
 
 def _reads_as(text: str, value: Any) -> bool:

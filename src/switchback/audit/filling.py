@@ -1,18 +1,17 @@
 """A record as rows for claims to read, with a way to make up a definite value for each that is void."""
 
 import ast
-import math
 import random
 from collections.abc import Callable
 from fractions import Fraction
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 
-from switchback.audit.arithmetic import BROKEN, OPERATORS, Amount, Value, calculate, identity, lift, real
+from switchback.audit.arithmetic import BROKEN, OPERATORS, Amount, Value, calculate, lift, real
 from switchback.audit.design import Design
 from switchback.audit.evidence import Evidence
-from switchback.audit.language import Row, Void
+from switchback.audit.language import TRACE, Row, Void
 from switchback.model.outcome import Fit
-from switchback.model.values import NUMBER, settings_key
+from switchback.model.values import NUMBER
 
 FILLINGS = 40
 _FIRST_OFFSETS = (-(10**6), 10**6, 0, 0)
@@ -31,22 +30,18 @@ def rows_of(design: Design) -> dict[Fit, Row]:
         offset = _FIRST_OFFSETS[filling] if filling < 4 else chance.gauss() * 10 ** chance.randint(-4, 2)
         return Amount((centre if isinstance(centre, Fraction) else 0) + Fraction(offset), moves=True)
 
-    def time(fit: Fit, filling: int) -> Value:
-        return Amount(math.inf, moves=True) if filling % 4 == 1 else number(fit, None, filling)
-
-    designs = {name: {key: lift(value) for key, value in values.items()} for name, values in design.cells.items()}
+    names = [*columns.settings, *columns.derived]
+    cells = {cell: {name: lift(values.get(name)) for name in names} for cell, values in design.cells.items()}
     rows = {}
     for fit in design.judged:
-        status = evidence.row(fit)["status"]
-        values: dict[str, Value | Void] = {**designs[fit.cell], "status": status}
-        values |= dict(zip(columns.ids, map(lift, fit.ids), strict=True))
-        if status == "failed":  # a crash says nothing of the method
-            values["status"] = _void(lambda _: chance.choice(["ok", "diverged"]))
+        fixed = cells[fit.cell] | dict(zip(columns.ids, map(lift, fit.ids), strict=True))
+        values: dict[str, Value | Void] = {**fixed, TRACE: Void(partial(number, fit, None))}
+        status = evidence.row(fit)["status"]  # a crash says nothing of the method, so even its status is void
+        values["status"] = _void(lambda _: chance.choice(["ok", "diverged"])) if status == "failed" else status
         for column in columns.outcomes:
             text = evidence.result(fit, column)
             values[column] = Amount(real(text), moves=True) if text else _void(partial(number, fit, column))
-        values |= {"@reach": Void(partial(time, fit)), "@at": Void(partial(number, fit, None))}
-        rows[fit] = Row(str(fit), values, trace=cache(partial(_trace, evidence, fit)), on_test=on_test)
+        rows[fit] = Row(str(fit), values, design=fixed, trace=partial(_trace, evidence, fit), on_test=on_test)
     for fit, row in rows.items():
         anchor = row.links["anchor"] = rows[design.anchors[fit]] if fit in design.anchors else None
         for column, metric in columns.differences.items():
@@ -66,24 +61,26 @@ def _difference(ours: Value | Void, theirs: Value | Void) -> Value | Void:
     return Void(of) if isinstance(ours, Void) or isinstance(theirs, Void) else of(0)
 
 
-def _trace(evidence: Evidence, fit: Fit) -> list[dict[str, Value]] | None:
-    if evidence.row(fit)["status"] != "ok":
-        return None
-    ids, entries = evidence.lock.columns.ids, evidence.traces.get(fit, [])
-    return [{name: _entry(text) for name, text in entry.items() if name not in ids} for entry in entries]
+def _trace(evidence: Evidence, fit: Fit) -> list[dict[str, Value]]:
+    ids, entries = (
+        evidence.lock.columns.ids,
+        evidence.traces.get(fit, []) if evidence.row(fit)["status"] == "ok" else [],
+    )
+    return [{name: _logged(text) for name, text in entry.items() if text and name not in ids} for entry in entries]
 
 
-def _entry(text: str) -> Value:
+@lru_cache(maxsize=100_000)
+def _logged(text: str) -> Value:
     if NUMBER.fullmatch(text) or text in ("inf", "-inf"):
         return Amount(real(text), moves=True)
-    return BROKEN if text == "nan" else text.removeprefix("'") or None
+    return {"nan": BROKEN, "true": lift(True), "false": lift(False)}.get(text, text.removeprefix("'"))
 
 
 def link(rows: dict[Fit, Row], design: Design, alias: str, other: Design) -> None:
     """A fit's counterpart has its settings and stratum, and is on the other study's only seed or else the same."""
     their_rows, seeds = rows_of(other), other.lock.seeds
-    twins = {key(cell.settings): name for key in (identity, settings_key) for name, cell in other.lock.cells.items()}
+    twins = design.lock.twins_in(other.lock)
     for fit, row in rows.items():
-        settings = design.lock.cells[fit.cell].settings
-        twin = twins.get(settings_key(settings)) or twins.get(identity(settings), "")
-        row.links[alias] = their_rows.get(Fit(fit.seed if seeds[1:] else seeds[0], fit.stratum, twin))
+        row.links[alias] = their_rows.get(
+            Fit(fit.seed if seeds[1:] else seeds[0], fit.stratum, twins.get(fit.cell, ""))
+        )

@@ -6,10 +6,11 @@ tries many fillings.
 
 import ast
 import math
+import random
 import re
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 from switchback.audit import arithmetic
@@ -33,8 +34,8 @@ from switchback.audit.arithmetic import (
 )
 
 _LITERALS: dict[str, Value] = {"true": settled(True), "false": settled(False), "null": NULL, "inf": Amount(math.inf)}
-_TEXT_OR_QUOTED = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|`((?:``|[^`])+)`""")
-_NEVER = Amount(math.inf, moves=True)
+_TEXT_OR_QUOTED = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|`([^`]+)`""")
+TRACE = "@trace"  # what `mentions` calls a trace, and the value of one that is unknown
 
 
 class Void(NamedTuple):
@@ -43,14 +44,16 @@ class Void(NamedTuple):
 
 @dataclass(eq=False)
 class Row:
-    """A fit, as claims see it."""
+    """A fit as claims see it, or one entry of its trace."""
 
     name: str
     values: dict[str, Value | Void]
     links: dict[str, "Row | None"] = field(default_factory=dict)
-    trace: Callable[[], list[dict[str, Value]] | None] = list  # None if the fit is void
+    design: dict[str, Value] = field(default_factory=dict)  # the values that are no outcomes
+    trace: Callable[[], list[dict[str, Value]]] = list  # empty if the fit is void
     on_test: dict[str, str] = field(default_factory=dict)  # column → its counterpart on the test split
     delta: float | None = None
+    outside: "Row | None" = None  # of an entry: the fit for which the trace is being read
 
 
 @cache
@@ -62,7 +65,7 @@ def tree(text: str) -> ast.expr:
         if match[1] is None:
             return match[0]
         stand_in = f"{'q' * len(text)}{len(stand_ins)}"
-        stand_ins[stand_in] = match[1].replace("``", "`")
+        stand_ins[stand_in] = match[1]
         return f" {stand_in} "
 
     root = ast.parse(_TEXT_OR_QUOTED.sub(replace, text).strip(), mode="eval").body
@@ -75,20 +78,41 @@ def tree(text: str) -> ast.expr:
 
 def mentions(node: ast.AST, *, ranking: bool = True) -> Iterator[tuple[str, str]]:
     """Each link ("" for none) and name in an expression. Without `ranking`, not those that `best` chooses by."""
+    if isinstance(node, ast.Name):
+        yield "", node.id
+    elif isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name):
+        yield node.value.id, node.attr
+    else:
+        for child in ast.iter_child_nodes(node):
+            if isinstance(node, ast.Call) and child is node.func:
+                yield from ((link, TRACE) for link, name in mentions(child) if name in ("reach", "at"))
+            elif ranking or getattr(child, "arg", None) != "by":
+                yield from mentions(child, ranking=ranking)
+
+
+def _bare_names(node: ast.AST) -> set[str]:
+    """The names that are read from the row at hand, and not through a link or by a function of other rows."""
     match node:
         case ast.Name(id=name):
-            yield "", name
-        case ast.Attribute(value=ast.Name(id=link), attr=name):
-            yield link, name
-        case _:
-            if isinstance(node, ast.Call) and getattr(node.func, "id", getattr(node.func, "attr", "")) in (
-                "reach",
-                "at",
-            ):
-                yield "", "@trace"
-            for child in ast.iter_child_nodes(node):
-                if ranking or getattr(child, "arg", None) != "by":
-                    yield from mentions(child, ranking=ranking)
+            return {name}
+        case ast.Call(func=ast.Name(id=name), args=[argument]) if name in FUNCTIONS:
+            return _bare_names(argument)
+        case ast.Call() | ast.Attribute():
+            return set()
+    return set().union(*map(_bare_names, ast.iter_child_nodes(node)))
+
+
+def _written_out(node: ast.expr | None) -> Any:
+    match node:
+        case ast.List(elts=parts) | ast.Tuple(elts=parts):
+            return list(map(_written_out, parts))
+        case ast.Dict(keys=keys, values=parts):
+            return dict(zip(map(_written_out, keys), map(_written_out, parts), strict=True))
+        case ast.UnaryOp(op=sign, operand=operand):
+            return OPERATORS[type(sign)](_written_out(operand))
+        case ast.Name(id=name):
+            return arithmetic.plain(_LITERALS[name])
+    return ast.literal_eval(node or "None")
 
 
 @dataclass
@@ -111,6 +135,7 @@ class Reader:
         self.on_test, self.filling, self.trail = on_test, 0, _Trail()
         self.tie = Precision.DECIMAL  # the precision that its closest comparison took
         self.matches: dict[tuple[tuple[float, str], ...], None] = {}  # the ends of each "close together" that held
+        self._coin = random.Random(0)
         self._kept: dict[Hashable, tuple[Any, _Trail, int, list[Row]]] = {}
 
     def ruling(self, node: ast.expr, scope: list[Row], row: Row) -> Ruling:
@@ -122,16 +147,20 @@ class Reader:
                 return _LITERALS[name] if name in _LITERALS and name not in row.values else self._read(row, name)
             case ast.Constant(value=value):
                 return _constant(value)
-            case ast.Compare(left=left, ops=[ast.In() | ast.NotIn() as word], comparators=[options]):
-                wanted, among = self.value(left, scope, row), self.value(options, scope, row)
-                found = some([self._relate(wanted, ast.Eq, one) for one in among]) if isinstance(among, list) else None
-                return _as_ruling(found) if isinstance(word, ast.In) else opposite(_as_ruling(found))
+            case ast.Compare(
+                left=left,
+                ops=[ast.In() | ast.NotIn() as word],
+                comparators=[ast.Tuple(elts=options) | ast.List(elts=options)],
+            ):
+                wanted = self.value(left, scope, row)
+                found = some([self._relate(wanted, ast.Eq, self.value(option, scope, row)) for option in options])
+                return found if isinstance(word, ast.In) else opposite(found)
             case ast.Compare():
                 return self._chain(node, scope, row)
             case ast.BinOp(left=left, op=sign, right=right):
                 return calculate(OPERATORS[type(sign)], self.value(left, scope, row), self.value(right, scope, row))
             case ast.BoolOp(op=word, values=parts):
-                return (every if isinstance(word, ast.And) else some)([self.ruling(p, scope, row) for p in parts])
+                return self._joined(parts, scope, row, by_and=isinstance(word, ast.And))
             case ast.UnaryOp(op=ast.Not(), operand=operand):
                 return opposite(self.ruling(operand, scope, row))
             case ast.UnaryOp(op=sign, operand=operand):
@@ -141,14 +170,15 @@ class Reader:
             case ast.IfExp(test=test, body=body, orelse=otherwise):
                 chosen = self.ruling(test, scope, row).holds
                 return BROKEN if chosen is None else self.value(body if chosen else otherwise, scope, row)
-            case ast.List(elts=parts) | ast.Tuple(elts=parts):
-                return [self.value(part, scope, row) for part in parts]
+            case ast.List() | ast.Tuple() | ast.Dict():
+                return lift(_written_out(node))
             case ast.Call(func=ast.Name(id=name), args=[argument]) if name in FUNCTIONS:
                 return calculate(FUNCTIONS[name], self.value(argument, scope, row))
             case ast.Call(func=ast.Name(id="reach" | "at" as name)):
-                return self._along_trace(name, node, scope, row)
+                return self._along_trace(name, node, scope, row.outside or row, row.outside or row)
             case ast.Call(func=ast.Attribute(value=ast.Name(id=link), attr=name)):
-                return self._along_trace(name, node, scope, linked) if (linked := row.links.get(link)) else BROKEN
+                linked = row.links.get(link)
+                return self._along_trace(name, node, scope, row.outside or row, linked) if linked else BROKEN
             case ast.Call(func=ast.Name(id=name)):
                 return self._once(node, scope, None, lambda: self._aggregate(name, node, scope))
         raise SyntaxError(f"{type(node).__name__} is not part of the claim language")
@@ -161,6 +191,21 @@ class Reader:
         if row.delta is not None and isinstance(value, Amount) and value.moves:
             self.trail.add(False, ((row.delta, row.name),))
         return value
+
+    def _decided(self, ruling: Ruling) -> Ruling:
+        """An undecided condition is filled in too: with false, then with true, and then at random."""
+        if ruling.holds is not None:
+            return ruling
+        self.trail.met_void = True
+        return settled(self._coin.random() < 0.5 if self.filling > 1 else bool(self.filling))
+
+    def _joined(self, parts: list[ast.expr], scope: list[Row], row: Row, *, by_and: bool) -> Ruling:
+        rulings: list[Ruling] = []
+        for part in parts:
+            rulings.append(self.ruling(part, scope, row))
+            if rulings[-1] == settled(not by_and):
+                break
+        return every(rulings) if by_and else some(rulings)
 
     def _relate(self, a: Value, sign: type, b: Value) -> Ruling:
         self.tie = max(self.tie, arithmetic.tie_at(a, b))
@@ -189,17 +234,17 @@ class Reader:
         return kept[0]
 
     def _members(self, options: dict[str | None, ast.expr], scope: list[Row]) -> list[tuple[Ruling, list[Row], Row]]:
-        """Whether `where` admits each fit or group, the fits that it sees, and its first. Empty if that is unknown."""
-        where, per = options.get("where"), options.get("per")
-        members = [(self.ruling(where, scope, row) if where else settled(True), scope, row) for row in scope]
-        members = [member for member in members if member[0].holds is not False]
-        certain = [row for admitted, _, row in members if admitted.holds]
-        if not certain or not per:
-            return members if certain else []
+        """For each fit or group that `where` admits: the ruling that does so, the fits that it sees, and its first."""
+        where, per = options.get("where", tree("true")), options.get("per")
+        members = [
+            (ruling, scope, row) for row in scope if (ruling := self._decided(self.ruling(where, scope, row))).holds
+        ]
+        if not per:
+            return members
         groups: dict[Hashable, list[Row]] = {}
-        for row in certain if len(certain) == len(members) else []:
-            key = [self.value(column, scope, row) for column in getattr(per, "elts", [per])]
-            groups.setdefault(arithmetic.identity(arithmetic.plain(key)), []).append(row)
+        for _, _, row in members:
+            key = [arithmetic.plain(self.value(column, scope, row)) for column in getattr(per, "elts", [per])]
+            groups.setdefault(arithmetic.identity(key), []).append(row)
         return [(settled(True), group, group[0]) for group in groups.values()]
 
     def _aggregate(self, name: str, node: ast.Call, scope: list[Row]) -> Value:
@@ -219,43 +264,48 @@ class Reader:
             pairs = zip((member[0] for member in members), met, strict=True)
             if name == "all":
                 return every([some([opposite(admitted), holds]) for admitted, holds in pairs])
-            return (some if name == "any" else arithmetic.count)([every(pair) for pair in pairs])
-        if not all(member[0].holds for member in members):
-            return BROKEN
+            votes = [every(pair) for pair in pairs]
+            return some(votes) if name == "any" else arithmetic.count(list(map(self._decided, votes)))
         if name == "best":
             on_test, self.on_test = self.on_test, False  # a cell is chosen on validation, whatever it is judged on
-            scores = [s.value for s in map(arithmetic.as_amount, each(options["by"])) if isinstance(s, Amount)]
+            scores = [score.value for score in each(options["by"]) if isinstance(score, Amount)]
             self.on_test = on_test
             members = [members[scores.index(min(scores))]] if len(scores) == len(members) else []
         if name in ("the", "best"):
             return each(node.args[0])[0] if len(members) == 1 else BROKEN
         return arithmetic.summarise(name, [each(argument) for argument in node.args])
 
-    def _along_trace(self, name: str, node: ast.Call, scope: list[Row], row: Row) -> Value:
-        trace, options = row.trace(), {str(keyword.arg): keyword.value for keyword in node.keywords}
-        if trace is None:
-            return self._read(row, f"@{name}")
-        entries = (Row(row.name, row.values | entry, row.links) for entry in trace)
-        if name == "reach":
-            for entry in entries:
-                holds = self.ruling(node.args[0], scope, entry).holds
-                if holds is not False:
-                    return self.value(options.get("by", tree("epoch")), scope, entry) if holds else BROKEN
-            return _NEVER if trace else BROKEN
-        wanted = {column: self.value(place, scope, row) for column, place in options.items()}
-        for entry in entries:
-            if all(relate(self._read(entry, column), ast.Eq, place).holds for column, place in wanted.items()):
-                return self.value(node.args[0], scope, entry)
-        return BROKEN
+    def _along_trace(self, name: str, node: ast.Call, scope: list[Row], row: Row, owner: Row) -> Value:
+        """`reach` or `at` on the trace of `owner`, which is `row` or a fit that it links to."""
+        trace, options, argument = (
+            owner.trace(),
+            {keyword.arg: keyword.value for keyword in node.keywords},
+            node.args[0],
+        )
+        logged = {column for entry in trace for column in entry}
+        (clock,) = _bare_names(options["by"]) if "by" in options else ["step" if "step" in logged else "epoch"]
+        needed = {n for n in _bare_names(argument) if n in logged or not (n in owner.design or n in _LITERALS)}
+        entries = [
+            (step.value, Row(row.name, owner.design | entry, row.links, outside=row))
+            for entry in trace
+            if isinstance(step := entry.get(clock), Amount) and all(entry.get(n, BROKEN) is not BROKEN for n in needed)
+        ]
+        if name == "reach" and entries:
+            for time, entry in sorted(entries, key=lambda pair: pair[0]):
+                if self._decided(self.ruling(argument, scope, entry)).holds:
+                    return Amount(time, moves=True)
+            never = self.value(options.get("never", ast.Constant(math.inf)), scope, row)
+            return never._replace(moves=True, votes=()) if isinstance(never, Amount) else BROKEN
+        if name == "at":
+            if not isinstance(wanted := self.value(options["step"], scope, row), Amount):
+                return BROKEN
+            if there := [entry for time, entry in entries if time == wanted.value]:
+                found = self.value(argument, scope, there[-1])
+                return found._replace(moves=True) if isinstance(found, Amount) else BROKEN
+        return self._read(owner, TRACE)
 
 
-@cache
-def _lifted(value: Any, _: type) -> Value:
-    return lift(value)
-
-
-def _constant(value: Any) -> Value:
-    return _lifted(value, type(value))
+_constant = lru_cache(maxsize=4096, typed=True)(lift)
 
 
 def _as_ruling(value: Value) -> Ruling:

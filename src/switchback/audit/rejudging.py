@@ -6,10 +6,10 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from switchback.audit import filling
-from switchback.audit.arithmetic import UNDECIDED, Amount, Precision, Real, Ruling, as_amount, every, real, root
+from switchback.audit.arithmetic import UNDECIDED, Amount, Precision, Real, Ruling, comoment, every, real, root, total
 from switchback.audit.design import Design
 from switchback.audit.evidence import Evidence, Notes
-from switchback.audit.language import Reader, Row, mentions, tree
+from switchback.audit.language import TRACE, Reader, Row, mentions, tree
 from switchback.audit.uncertainty import t_quantile
 from switchback.model import verdicts
 from switchback.model.audit import AuditedClaim
@@ -18,9 +18,14 @@ from switchback.model.outcome import Fit
 from switchback.model.verdicts import Interval, Verdict
 
 FIRST_EXACT_JUDGE = 2  # those before it rounded every step to 50 digits
-QUANTILE_ERROR = 1e-8  # the judge keeps 9 significant digits of t
+QUANTILE_ERROR = 2e-8  # t is rounded to 9 significant digits, the last of which may differ
 _VERDICTS = {True: Verdict.HIT, False: Verdict.MISS, None: Verdict.UNJUDGEABLE}
 _NO_ROW = Row("", {})
+
+
+class Groups(NamedTuple):
+    for_estimate: list[list[Row]]  # the selected fits of each seed
+    for_conditions: list[list[Row]]  # the same, or all of them as one
 
 
 class Derived(NamedTuple):
@@ -28,7 +33,8 @@ class Derived(NamedTuple):
     margin: Real | None = None
     met_void: bool = False  # and so it has no margin to compare
     tie: Precision = Precision.DECIMAL
-    interval: tuple[Fraction, Fraction] | None = None  # its centre and half its width
+    mean: Real | None = None  # of an estimate
+    half_width: Real = 0
 
 
 class Rejudging:
@@ -62,16 +68,21 @@ class Rejudging:
     def _check_claim(self, name: str, recorded: verdicts.ClaimVerdict) -> AuditedClaim:
         claim, reader = self.lock.claims[name], Reader()
         by_seed = self._select(name, claim, recorded)
-        groups = list(by_seed.values())
+        seeds = list(by_seed.values())
+        groups = Groups(
+            seeds, [[row for rows in seeds for row in rows]] if claim.seeds == "together" and seeds else seeds
+        )
         derived = self._derive(claim, claim.holds, groups, reader)
         verdict = self._compare(name, claim, derived, recorded.verdict, recorded)
         if claim.estimate:
-            self._check_interval(name, derived, recorded.estimate, len(groups))
+            self._check_interval(name, derived, recorded.estimate, len(seeds))
         self._disclose_opposite_matches(name, claim, reader)
-        if recorded.thin and recorded.margin is not None and verdict == recorded.verdict:
-            self.notes.disclose("thin margin", f"{name} is a {verdict} by {abs(recorded.margin):.2g}")
+        on_seeds = {f"{name} on seed {seed}": own for seed, own in (recorded.per_seed or {}).items()}
+        for what, own in ({name: recorded} if recorded.thin else on_seeds).items():
+            if own.thin and own.margin is not None and verdict == recorded.verdict:
+                self.notes.disclose("thin margin", f"{what} is a {own.verdict} by {abs(own.margin):.2g}")
         for seed, own in (recorded.per_seed or {}).items():
-            on_seed = self._derive(claim, claim.holds, [by_seed[seed]], reader)
+            on_seed = self._derive(claim, claim.holds, Groups([], [by_seed[seed]]), reader)
             self._compare(f"{name} on seed {seed}", claim, on_seed, own.verdict, own)
         if claim.alternative:
             rival = self._derive(claim, claim.alternative.holds, groups, reader)
@@ -85,7 +96,7 @@ class Rejudging:
         return AuditedClaim(verdict=verdict, on_test=on_test)
 
     def _select(self, name: str, claim: Claim, recorded: verdicts.ClaimVerdict) -> dict[str, list[Row]]:
-        """The fits that are judged at one go: each seed's, or all together."""
+        """The claim's fits, by seed."""
         texts = [claim.rule, claim.gate, claim.alternative and claim.alternative.holds]
         words = {link or word for text in texts if text for link, word in mentions(tree(text))}
         takes_added = claim.cells and not words & {"delta", "test_delta", "anchor"}
@@ -103,54 +114,52 @@ class Rejudging:
             self.notes.check("selection", not odd, f"{name}: {place} and the claim's `cells` disagree on {odd}")
         groups: dict[str, list[Row]] = {}
         for fit in chosen:
-            groups.setdefault(str(fit.seed) if claim.seeds == "each" or claim.estimate else "", []).append(
-                self.rows[fit]
-            )
+            groups.setdefault(str(fit.seed), []).append(self.rows[fit])
         return groups
 
-    def _derive(self, claim: Claim, holds: str | None, groups: list[list[Row]], reader: Reader) -> Derived:
+    def _derive(self, claim: Claim, holds: str | None, groups: Groups, reader: Reader) -> Derived:
         """One attempt if it meets nothing void. Otherwise a verdict stands only if every filling gives it."""
-        attempts: list[Derived] = []
-        reader.trail.met_void, reader.tie = False, Precision.DECIMAL
-        for reader.filling in range(filling.FILLINGS):
-            is_open = [not claim.gate or reader.ruling(tree(claim.gate), group, _NO_ROW).holds for group in groups]
-            if holds:
-                found = [reader.ruling(tree(holds), group, _NO_ROW) for group in groups]
-                ruling = every(
-                    [r if gate else UNDECIDED for r, gate in zip(found, is_open, strict=True)] or [UNDECIDED]
-                )
-                attempts.append(Derived(_VERDICTS[ruling.holds], None if ruling.holds is None else ruling.slack))
-            elif claim.estimate and all(is_open):
-                attempts.append(self._estimate(claim.estimate, groups, reader))
-            else:
-                attempts.append(Derived(Verdict.UNJUDGEABLE))
-            if not reader.trail.met_void:
-                return attempts[0]._replace(tie=max(reader.tie, attempts[0].tie))
-            if attempts[-1].verdict == Verdict.UNJUDGEABLE or _outcome(attempts[-1]) != _outcome(attempts[0]):
-                return Derived(Verdict.UNJUDGEABLE, met_void=True, tie=reader.tie)
-        return attempts[0]._replace(met_void=True, tie=max(reader.tie, attempts[0].tie))
+        reader.filling, reader.trail.met_void, reader.tie = 0, False, Precision.DECIMAL
+        found = self._attempt(claim, holds, groups, reader)
+        while reader.trail.met_void and found.verdict != Verdict.UNJUDGEABLE and reader.filling < filling.FILLINGS - 1:
+            reader.filling += 1
+            if self._attempt(claim, holds, groups, reader)._replace(margin=found.margin) != found:
+                found = Derived(Verdict.UNJUDGEABLE)
+        return found._replace(met_void=reader.trail.met_void, tie=reader.tie)
 
-    def _estimate(self, estimate: Estimate, groups: list[list[Row]], reader: Reader) -> Derived:
-        found = [as_amount(reader.value(tree(estimate.of), group, _NO_ROW)) for group in groups]
+    def _attempt(self, claim: Claim, holds: str | None, groups: Groups, reader: Reader) -> Derived:
+        gate, scopes = tree(claim.gate or "true"), groups.for_conditions
+        are_open = [reader.ruling(gate, scope, _NO_ROW).holds for scope in scopes]
+        if holds and scopes:
+            pairs = zip(scopes, are_open, strict=True)
+            ruling = every([reader.ruling(tree(holds), s, _NO_ROW) if is_open else UNDECIDED for s, is_open in pairs])
+            return Derived(_VERDICTS[ruling.holds], None if ruling.holds is None else ruling.slack)
+        if claim.estimate and all(are_open):
+            return self._estimate(claim.estimate, groups.for_estimate, reader)
+        return Derived(Verdict.UNJUDGEABLE)
+
+    def _estimate(self, estimate: Estimate, seeds: list[list[Row]], reader: Reader) -> Derived:
+        found = [reader.value(tree(estimate.of), scope, _NO_ROW) for scope in seeds]
         values = [x.value for x in found if isinstance(x, Amount) and isinstance(x.value, Fraction)]
-        size, sharing = len(values), self.families[estimate.family] if estimate.family else 1
-        if size < max(len(groups), 2):
+        if (size := len(values)) < max(len(seeds), 2):
             return Derived(Verdict.UNJUDGEABLE)
-        mean, risk = Fraction(sum(values), size), (1 - estimate.confidence) / sharing
-        spread = (sum(x * x for x in values) - size * mean * mean) / (size * (size - 1))
-        half = Fraction(t_quantile(1 - risk, size - 1)) * Fraction(root(spread))
+        risk = (1 - estimate.confidence) / (self.families[estimate.family] if estimate.family else 1)
+        mean, error = total(values) / size, Fraction(root(abs(comoment(values, values)) / (size * (size - 1))))
+        half = Fraction(f"{t_quantile(1 - risk, size - 1):.9g}") * error
         bounds = ((1, estimate.above), (-1, estimate.below))
         inside = min(sign * (mean - real(repr(bound))) for sign, bound in bounds if bound is not None)
-        verdict = Verdict.HIT if inside > half else Verdict.MISS if inside <= -half else Verdict.INCONCLUSIVE
-        is_close = half and abs(abs(inside) / half - 1) < QUANTILE_ERROR
-        return Derived(verdict, None, True, Precision.ROUNDED if is_close else Precision.DECIMAL, (mean, half))
+        if inside > half:
+            return Derived(Verdict.HIT, inside - half, mean=mean, half_width=half)
+        if inside <= -half:
+            return Derived(Verdict.MISS, inside + half, mean=mean, half_width=half)
+        return Derived(Verdict.INCONCLUSIVE, mean=mean, half_width=half)
 
     def _check_interval(self, name: str, derived: Derived, recorded: Interval | None, seeds: int) -> None:
-        if not (derived.interval and recorded):
-            agrees = not recorded and (derived.met_void or not derived.interval)
+        if derived.mean is None or not recorded:
+            agrees = not recorded and (derived.met_void or derived.mean is None)
             self.notes.check("estimate", agrees, f"{name}: only one of the record and the audit has an interval")
             return
-        mean, half = map(float, derived.interval)
+        mean, half = float(derived.mean), float(derived.half_width)
         ends = zip((recorded.low, recorded.value, recorded.high), (mean - half, mean, mean + half), strict=True)
         agrees = all(math.isclose(a, b, rel_tol=1e-14, abs_tol=half * QUANTILE_ERROR + 1e-30) for a, b in ends)
         self.notes.check(
@@ -165,7 +174,7 @@ class Rejudging:
     ) -> Verdict:
         """Returns the verdict that stands."""
         found, word = derived.verdict, word or Verdict.UNJUDGEABLE
-        was_rounded = derived.tie == Precision.RATIONAL and self.record.provenance.judge < FIRST_EXACT_JUDGE
+        was_rounded = derived.tie and self.record.provenance.judge < FIRST_EXACT_JUDGE
         if found != word and was_rounded:
             text = f"{name} was recorded as {word} by a judge that rounded; in exact arithmetic it is {found}"
             self.notes.disclose("corrected verdict", text)
@@ -178,14 +187,14 @@ class Rejudging:
         else:
             self.notes.check("verdict", found == word, f"{name}: recorded as {word}; derived again, it is {found}")
             if recorded and found == word and not (derived.met_void or was_rounded or derived.tie == Precision.ROUNDED):
-                self._check_margin(name, claim, derived.margin, recorded)
+                self._check_margin(name, claim, derived, recorded)
         return word
 
-    def _check_margin(self, name: str, claim: Claim, slack: Real | None, recorded: verdicts.Ruling) -> None:
-        slack = slack if slack is not None and abs(slack) < 1e300 else None
-        margin = None if slack is None else float(slack)
+    def _check_margin(self, name: str, claim: Claim, derived: Derived, recorded: verdicts.Ruling) -> None:
+        slack = derived.margin if derived.margin is not None and abs(derived.margin) < 1e300 else None
+        margin, tolerance = None if slack is None else float(slack), derived.half_width * QUANTILE_ERROR + 1e-30
         agrees = recorded.margin == margin or (
-            None not in (margin, recorded.margin) and math.isclose(margin or 0, recorded.margin or 0, abs_tol=1e-30)
+            None not in (margin, recorded.margin) and math.isclose(margin or 0, recorded.margin or 0, abs_tol=tolerance)
         )
         self.notes.check("margin", agrees, f"{name}: its margin is {recorded.margin}; `{claim.rule}` gives {margin}")
         thin = slack is not None and abs(slack) < real(repr(claim.thin))
@@ -202,10 +211,6 @@ class Rejudging:
         have = []
         for link, name in mentions(tree(claim.rule), ranking=False):
             columns = self.columns[link]
-            if name in (*columns.outcomes, *columns.differences, "@trace"):
+            if name in (*columns.outcomes, *columns.differences, TRACE):
                 have.append(bool(columns.test_metric) and name in (columns.metric, "delta"))
         return bool(have) and all(have)
-
-
-def _outcome(derived: Derived) -> object:
-    return derived.verdict, derived.interval
