@@ -1,167 +1,181 @@
-import itertools
-import os
+"""What reports/ and the READMEs hold. test_browser.py covers how pages look, and test_exports.py the LaTeX."""
+
+import csv
+import json
 import shutil
-import subprocess
-import xml.etree.ElementTree as ET
+from html.parser import HTMLParser
+from urllib.parse import unquote
 
-import matplotlib
 import pytest
+import report_studies as studies
 from markdown_it import MarkdownIt
-from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.text import Text
-from support import REPOSITORY, SMALL
+from scipy import stats
+from support import Project
 
-from switchback.report import markup, publishing
-from switchback.report.figures import drawing, style
-from switchback.storage.workspace import Workspace
-
-HOSTILE = "=1+1 <script>document.title='run'</script> $x_1$ a|b _c_ 50% [d](e) `f` \\g &amp;"
-STUDY = """\
-title: {text}
-seen: {text}
-experiment: {{function: "own.py:run", metric: error}}
-seeds: [0]
-cells: {{name: [{text}, plain], size: {sizes}}}
-anchor: {{size: 0}}
-claims:
-  H_1: {{says: {text}, holds: all(delta < 0.5), alternative: {{says: {text}, holds: all(delta > 2)}}}}
-"""
+from switchback.model.outcome import Outcome, Status
+from switchback.report import comparison, publishing, tables
 
 
-def record_hostile(lab, cells):
-    lab.write("own.py", "def run(s, seed):\n    return {'error': s['size'] ** 2 / 9, 'trace': [9, 5, s['size']]}\n")
-    lab.record("s", STUDY.format(text="'" + HOSTILE.replace("'", "''") + "'", sizes=list(range(1, cells // 2 + 1))))
+class Page(HTMLParser):
+    """The links and ids of a page, and the text within each id."""
+
+    def __init__(self, path):
+        super().__init__()
+        self.links, self.texts, self._open = [], {"page": ""}, [("html", "page")]
+        self.feed(path.read_text())
+
+    def handle_starttag(self, tag, attributes):
+        given = dict(attributes)
+        self.links += [given[name] for name in ("href", "src", "srcset") if name in given]
+        if "id" in given:
+            assert given["id"] not in self.texts
+            self.texts[given["id"]] = ""
+        if tag in ("section", "article", "div"):
+            self._open.append((tag, given.get("id")))
+        self.handle_data(" " if tag in ("td", "dd", "dt", "p") else "")
+
+    def handle_endtag(self, tag):
+        if tag == self._open[-1][0]:
+            self._open.pop()
+
+    def handle_data(self, text):
+        for name in (name for _, name in self._open if name):
+            self.texts[name] += text
 
 
-def overlaps(figure):
-    """Pairs of texts that overlap, and texts that leave the figure."""
-    canvas, boxes = FigureCanvasAgg(figure), {}
-    canvas.draw()
-    draw = Text.draw
-
-    def note(text, renderer):
-        if text.get_visible() and text.get_text().strip():
-            boxes[id(text)] = text.get_text(), Text.get_window_extent(text, renderer).padded(-0.5)
-        draw(text, renderer)
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Text, "draw", note)
-        figure.set_layout_engine(None)
-        canvas.draw()
-    assert boxes
-    page = figure.bbox.padded(1)
-    outside = [text for text, box in boxes.values() if not (page.contains(*box.min) and page.contains(*box.max))]
-    return outside + [(a, b) for (a, one), (b, two) in itertools.combinations(boxes.values(), 2) if one.overlaps(two)]
+def write(project, *names):
+    for name in names:
+        publishing.write_audit(project.workspace, name)
+    publishing.write_pages(project.workspace, *names)
+    return {path.stem: Page(path) for path in project.workspace.reports.glob("*.html")}
 
 
-def assert_no_labels_overlap(workspace, studies):
-    for study in publishing.recorded(workspace, studies):
-        for name, artist in drawing.artists(study).items():
-            with style.applied():
-                made = artist()
-                assert not made or overlaps(made[0]) == [], f"{study.lock.study}: {name}"
+def column(sheet, name):
+    return [row[list(sheet.header).index(name)] for row in sheet.rows]
 
 
-@pytest.mark.parametrize("cells", [4, 200])
-def test_no_labels_overlap_in_a_new_study(lab, cells):
-    record_hostile(lab, cells)
-    assert_no_labels_overlap(lab.workspace, ["s"])
+def test_the_shipped_report_stands_alone(paper, tmp_path):
+    pages = write(paper, "traverse-seed0")
+    moved = shutil.move(paper.workspace.reports, tmp_path / "sent")
+    assert set(pages) == {"index", *paper.workspace.studies()}
+    for name, page in pages.items():
+        assert str(paper.root) not in page.texts["page"]
+        for link in (link for link in page.links if not link.startswith("data:")):
+            file, _, place = map(unquote, link.partition("#"))
+            assert ".." not in file
+            assert (moved / (file or f"{name}.html")).is_file(), link
+            assert not place or place in pages[file.removesuffix(".html") or name].texts, link
+    first = pages["traverse-seed0"]
+    for number in ("−0.0034", "0.0066"):
+        assert number in first.texts["claim-R1"]
+    for text in (first.texts["claim-R1"], pages["traverse-seed1"].texts["claim-R1"], pages["index"].texts["findings"]):
+        assert "contested" in text
+    assert {"traverse-seed1.html", "traverse-seed0-standard.html", "traverse-seed0/cells.csv"} <= set(first.links)
+    for name in ("results/traverse-seed0/cells.csv", "registrations/traverse-seed0.lock.json"):
+        assert (moved / "traverse-seed0" / name.rpartition("/")[2]).read_text() == paper.read(name)
 
 
-def test_no_labels_overlap_in_the_shipped_studies():
-    assert_no_labels_overlap(Workspace(REPOSITORY), Workspace(REPOSITORY).studies())
+def test_a_replication_shows_on_the_page_of_the_study_that_it_repeats(project):
+    studies.sizes(project, "first", holds="all(delta < 0.5)", promote="H1")
+    assert "held once" in write(project, "first")["first"].texts["claim-H1"]
+    project.register("again", {"title": "Again", "seen": "It.", "extends": "first", "replicates": "first", "seeds": 7})
+    project.freeze("again")
+    assert "again.html" in write(project, "again")["first"].links
+    assert not publishing.is_published(project.workspace, project.lock("again"))
+    project.record("again", lambda settings, seed: {"error": settings["size"], "steps": 1})
+    assert "not replicated" in write(project, "again")["first"].texts["claim-H1"]
+    assert publishing.is_published(project.workspace, project.lock("again"))
+    updated = project.read("reports/first.html")
+    write(project, "first")
+    assert project.read("reports/first.html") == updated
 
 
-def test_users_text_stays_text_in_every_format(lab):
-    record_hostile(lab, 4)
-    lab.cli("report")
+def test_committed_files_are_the_same_in_any_folder_while_pages_show_what_git_knows(project, tmp_path):
+    studies.register(project, "s", {"size": [1]}, {"H1": {"says": "Small.", "holds": "all(error < 2)"}})
+    project.freeze("s")
+    project.commit()
+    project.record("s", lambda settings, seed: 1.5)
+    project.commit()
+    zipped = Project(shutil.copytree(project.root, tmp_path / "zipped", ignore=shutil.ignore_patterns(".git")))
+    evidence = [write(each, "s")["s"].texts["evidence"].lower() for each in (project, zipped)]
+    assert ["lock committed first" in text for text in evidence] == [True, False]
+    for name in ("results/README.md", "results/s/README.md", "results/s/audit.json"):
+        assert project.read(name) == zipped.read(name)
+
+
+def test_the_summary_gives_scipys_intervals_at_the_chosen_settings(project):
+    study = studies.tuned(project)
+    summaries = comparison.summaries(study)
+    sheet = tables.summary(study, summaries)
+    assert dict(zip(column(sheet, "optimizer"), column(sheet, "lr"), strict=True)) == {"muon": "0.01", "adamw": "0.001"}
+    low, high = stats.ttest_1samp(studies.GAINS, 0).confidence_interval()
+    assert sheet.rows[column(sheet, "optimizer").index("muon")][-1] == f"{low:+.4f} to {high:+.4f}"
+    assert column(tables.per_seed(study, summaries), "seed 1")[0] == "+0.0240"
+    tuning = tables.tuning(study)
+    assert [
+        lr for lr, mean in zip(*map(column, [tuning] * 2, ["lr", "mean val/acc"]), strict=True) if mean == "void"
+    ] == ["0.1"] * 2
+    pages = write(project, "tuned")
+    for text in (
+        pages["tuned"].texts["verdicts"],
+        pages["index"].texts["findings"],
+        project.read("results/tuned/README.md"),
+    ):
+        assert f"{low:+.4f} to {high:+.4f}" in text
+
+
+def test_no_mean_leaves_out_a_void_seed(project):
+    studies.register(project, "s", {"size": [1, 2]}, {"H": {"says": "S.", "holds": "all(error < 9)"}}, seeds=[0, 1, 2])
+    project.freeze("s")
+    study = project.record("s", lambda s, seed: Outcome(Status.DIVERGED) if s["size"] == seed == 2 else seed + 0.5)
+    sheet = tables.summary(study, comparison.summaries(study))
+    assert (column(sheet, "mean error"), column(sheet, "void")) == (["1.5000", "–"], ["", "1 of 3 seeds"])
+
+
+def test_a_long_explanation_keeps_its_misses_in_view_and_is_whole_in_a_file(project):
+    study = studies.sizes(project, count=400, holds="all(delta < 39.85)")
+    shown = tables.evidence(study.explain("H1"), 12)
+    assert [
+        size for size, met in zip(column(shown, "size"), column(shown, "rule"), strict=True) if met == "not met"
+    ] == ["399", "400"]
+    assert "sizes/claim-H1.csv" in write(project, "sizes")["sizes"].links
+    rows = list(csv.DictReader(project.read("reports/sizes/claim-H1.csv").splitlines()))
+    assert [row["size"] for row in rows] == [str(size) for size in range(1, 401)]
+    assert float(rows[6]["Δ"]) == 0.7
+
+
+@pytest.mark.parametrize("damage", ["{", "{}", "another lock"])
+def test_an_audit_that_is_not_this_records_vouches_for_nothing(project, damage):
+    studies.sizes(project)
+    assert "audit" in write(project, "sizes")["sizes"].texts
+    audit = json.loads(project.read("results/sizes/audit.json")) | {"digest": "0" * 64}
+    project.write("results/sizes/audit.json", json.dumps(audit) if damage == "another lock" else damage)
+    publishing.write_pages(project.workspace, "sizes")
+    assert "audit" not in Page(project.root / "reports/sizes.html").texts
+
+
+def test_a_damaged_study_loses_its_page_and_stops_no_other(project):
+    studies.sizes(project, "broken")
+    studies.sizes(project, "index")
+    write(project, "broken")
+    project.edit("results/broken/cells.csv", "1.1", "0.1")
+    project.register("draft", "title: [")
+    pages = write(project, "index")
+    assert set(pages) == {"index", "index.study"}
+    assert "broken is damaged" in pages["index"].texts["page"]
+    assert str(project.root) not in project.read("results/README.md") + project.read("reports/index.html")
+
+
+def test_users_text_stays_text_in_markdown(project):
+    studies.awkward(project)
+    write(project, "awk_wärd")
     parser = MarkdownIt("commonmark", {"html": True}).enable("table")
-    for page in ("results/s/README.md", "reports/s.registration.md"):
-        inline = [token.children for token in parser.parse(lab.read(page)) if token.type == "inline"]
+    for page, count in {
+        "results/awk_wärd/README.md": 4,
+        "reports/awk_wärd.registration.md": 6,
+        "results/README.md": 1,
+    }.items():
+        inline = [token.children for token in parser.parse(project.read(page)) if token.type == "inline"]
         texts = ["".join(child.content for child in children if child.type == "text") for children in inline]
-        assert sum(HOSTILE in text for text in texts) >= 3
+        assert sum(studies.AWKWARD in text for text in texts) >= count
         assert not any(child.type == "html_inline" for children in inline for child in children)
-    assert r"\textless{}script\textgreater{}" in lab.read("reports/s.verdicts.tex")
-    assert markup.latex(r"$x_1$ a|b 50% \g &") == r"\$x\_1\$ a\textbar{}b 50\% \textbackslash{}g \&"
-    labels = [node.text for node in ET.parse(lab.root / "results/s/figures/cells.svg").iterfind(".//{*}text")]
-    assert any("=1+1 <script>document.title='run'</script> $x_1$" in label for label in labels)
-    assert lab.rows("s")[0]["name"] == "'" + HOSTILE
-
-
-@pytest.mark.parametrize("width", [1280, 375])
-def test_pages_in_a_browser(lab, width):
-    from playwright.sync_api import sync_playwright
-
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-    if not chromium and not os.environ.get("CI"):
-        pytest.skip("needs Chromium on PATH")
-    record_hostile(lab, 4)
-    lab.record("small", SMALL)
-    lab.cli("report")
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium).new_page(viewport={"width": width, "height": 800})
-        requests = []
-        page.on("request", lambda request: requests.append(request.url))
-        for study in ("s", "small"):
-            page.goto((lab.root / "reports" / "index.html").as_uri())
-            assert page.evaluate("document.documentElement.scrollWidth") <= width
-            page.get_by_role("link", name=study, exact=True).click()
-            page.wait_for_load_state()
-            assert page.evaluate("document.documentElement.scrollWidth") <= width
-            assert page.evaluate("document.images.length >= 3 && [...document.images].every(i => i.naturalWidth)")
-            assert page.inner_text("h1") == {"s": HOSTILE, "small": "A small study"}[study]
-            assert page.locator("script").count() == 0
-        hit, miss = (
-            page.locator(f"td.{word}").first.evaluate("e => getComputedStyle(e).font") for word in ("hit", "miss")
-        )
-        assert hit == miss
-        assert all(url.endswith(".html") or url.startswith("data:") for url in requests)
-
-
-def test_more_figures_from_a_few_lines_that_touch_no_lock(recorded):
-    path = "registrations/small.figures.yaml"
-    recorded.write(path, "figures:\n  legs:\n    caption: Legs.\n    x: lg\n    log: x\n    colour: grade\n")
-    assert (
-        "small.figures.yaml:4: figures.legs.x: unknown name 'lg'; did you mean 'leg'"
-        in recorded.cli("figures", status=2).err
-    )
-    recorded.edit(path, "lg", "leg")
-    assert recorded.snakemake("figures").returncode == 0
-    assert "grade = 0.1" in recorded.read("results/small/figures/legs.svg")
-    recorded.cli("verify")
-
-
-def test_a_scatter_shows_where_fits_were_void(lab):
-    lab.write("own.py", "def run(s, seed):\n    return {'error': s['size'] if s['size'] < 9 else float('nan')}\n")
-    lab.record("s", STUDY.format(text="t", sizes=[1, 2, 30]))
-    lab.write("registrations/s.figures.yaml", "figures: {sizes: {caption: Sizes., x: size, colour: name}}")
-    with style.applied():
-        figure, _ = drawing.artists(publishing.recorded(lab.workspace, ["s"])[0])["sizes"]()
-        assert overlaps(figure) == []
-    axes = figure.axes[0]
-    assert [list(line.get_xdata()) for line in axes.lines if line.get_marker() == "x"] == [[30, 30]]
-    assert axes.get_xlim()[1] > 30
-
-
-def test_a_figures_bytes_do_not_depend_on_where_matplotlib_or_temporary_files_lie(lab, tmp_path):
-    lab.write("own.py", "def run(s, seed):\n    return {'error': s['size']}\n")
-    lab.record("s", STUDY.format(text="Latin", sizes=[1, 2]))
-    lab.write(
-        "registrations/s.figures.yaml",
-        """figures:
-        step: {caption: A diagram., kind: traverse-step}
-        cyrillic: {caption: Outside the cut., x: size, x_label: Ж}
-        chinese: {caption: Outside the whole font., x: size, x_label: 漢}""",
-    )
-    shutil.copytree(matplotlib.__path__[0], tmp_path / "m" / "matplotlib")
-    drawn = []
-    for temporary in (tmp_path / "a", tmp_path / "z"):  # a PDF lists its fonts in the order of their paths
-        temporary.mkdir()
-        places = {"PYTHONPATH": str(tmp_path / "m"), "TMPDIR": str(temporary)}
-        places["MPL_IGNORE_SYSTEM_FONTS"] = "1" if drawn else ""
-        run = subprocess.run(lab.command("figures"), env=os.environ | places, capture_output=True, check=True)
-        assert not run.stderr
-        drawn.append({path.name: path.read_bytes() for path in lab.root.glob("results/s/figures/*")})
-    assert [name for name, content in drawn[0].items() if content != drawn[1][name]] == []
-    assert b"LastResort" in drawn[0]["chinese.pdf"]
-    assert b"LastResort" not in drawn[0]["cyrillic.pdf"]

@@ -8,6 +8,7 @@ from switchback.expressions import syntax
 from switchback.lifecycle.recorded import RecordedStudy
 from switchback.model import wording
 from switchback.model.audit import Audit
+from switchback.model.explanation import Explanation
 from switchback.model.lock import Claim, Lock
 from switchback.model.values import value_text
 from switchback.report import markup, tables
@@ -25,7 +26,11 @@ _MACRO = r"""% \result{STUDY}{KEY} gives one number of a study. A key that is no
 
 
 def latex_files(
-    lock: Lock, study: RecordedStudy | None, summaries: list[Summary], audit: Audit | None
+    lock: Lock,
+    study: RecordedStudy | None,
+    summaries: list[Summary],
+    explanations: dict[str, Explanation],
+    audit: Audit | None,
 ) -> dict[str, str]:
     """By the ending of their names. A study with no record has only its design and its frozen numbers."""
     files = {}
@@ -39,6 +44,7 @@ def latex_files(
         files["verdicts"] = tables.verdicts(study, audit).latex()
     files["design"] = registered_report(lock).latex()
     numbers = dict(_frozen_numbers(lock)) | (dict(_results(study, summaries)) if study else {})
+    numbers |= {f"{claim}/value": wording.number(getattr(why, "value", None)) for claim, why in explanations.items()}
     name = stem(lock)
     files["numbers"] = _MACRO + "".join(
         f"\\defineresult{{{name}}}{{{_NOT_IN_KEYS.sub('-', key)}}}{{{markup.latex(text)}}}\n"
@@ -130,7 +136,8 @@ def method(lock: Lock, name: str) -> str:
         return how if lock.seeds[1:] else ""
     family = [other for other, c in lock.claims.items() if c.estimate and c.estimate.family == estimate.family]
     shared = f", widened by Bonferroni's rule for {', '.join(family)}" if estimate.family and family[1:] else ""
-    return f"Its mean over seeds has a two-sided {wording.percent(estimate.confidence)} t interval{shared}, which must lie {region(claim)}."
+    level = wording.percent(estimate.confidence)
+    return f"Its mean over seeds has a two-sided {level} t interval{shared}, which must lie {region(claim)}."
 
 
 def _analysis(lock: Lock, name: str) -> str:

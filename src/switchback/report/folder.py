@@ -26,12 +26,16 @@ def write(workspace: Workspace, studies: Sequence[str]) -> None:
                 _write_study(index, other)
             except SwitchbackError as error:  # another study's damage must not fail this one's run
                 index.faults[other] = str(error)
+                del index.links[other]
+        for study in index.statuses.keys() - index.links.keys():  # its old page would vouch for what is damaged or gone
+            for page_file in workspace.reports.glob(f"{study}.*html"):
+                page_file.unlink()
         write_atomically(workspace.reports / "index.html", index.render("index.html"))
-        write_atomically(workspace.results / README, index.committed().render("index.md"))
+        write_atomically(workspace.results / README, index.render("index.md"))
 
 
 def write_committed_index(workspace: Workspace) -> None:
-    write_atomically(workspace.results / README, Index(workspace).committed().render("index.md"))
+    write_atomically(workspace.results / README, Index(workspace).render("index.md"))
 
 
 def _write_study(index: Index, study: str) -> list[StudyPage]:

@@ -23,7 +23,8 @@ _MATH = {
     "∑": "Sigma", "∝": "propto", "∼": "sim", "‖": "Vert", "ℓ": "ell", "ϵ": "epsilon", "ϕ": "phi", "∆": "Delta",
     "÷": "div", "′": "prime", "⁄": "/",
 }  # fmt: skip
-_ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0323\u0327", "`'^~=u.\"rHvdc", strict=True))  # fmt: skip
+_MARKS = "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0323\u0327"
+_ACCENTS = dict(zip(_MARKS, "`'^~=u.\"rHvdc", strict=True))
 _SCRIPTS = {"<super>": "\\textsuperscript", "<sub>": "\\textsubscript"}
 
 

@@ -12,8 +12,9 @@ from urllib.parse import quote
 import jinja2
 
 from switchback.lifecycle import findings, programme, verification
-from switchback.lifecycle.findings import Finding, Standing
+from switchback.lifecycle.findings import Attempt, Finding, Standing
 from switchback.lifecycle.recorded import RecordedStudy
+from switchback.lifecycle.verification import MarkKind, Order
 from switchback.model import wording
 from switchback.model.audit import Audit, Note, Rescoring
 from switchback.model.explanation import Explanation
@@ -34,6 +35,7 @@ _STANDING_TONES = {
     Standing.MISSED: "bad",
     Standing.HELD_ONCE: "good",
 }
+_ORDER_TONES = {Order.LOCK_FIRST: "good", Order.TOGETHER: "open", Order.RUN_FIRST: "bad"}
 _PARTICIPLES = {"extends": "extended", "replicates": "repeated", "reads": "read"}
 _Checked = TypeVar("_Checked", Audit, Rescoring)
 
@@ -54,7 +56,7 @@ def _environment(*, is_html: bool) -> jinja2.Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    script = (Path(__file__).with_name("templates") / "tables.js").read_text("utf-8")
+    script = (glossary.TEMPLATES / "tables.js").read_text("utf-8")
     environment.globals |= LIMITS | {
         "tables": tables,
         "wording": wording,
@@ -80,7 +82,7 @@ def _environment(*, is_html: bool) -> jinja2.Environment:
 
 def _render(template: str, lock: Lock | None, **context: Any) -> str:
     environment = _environment(is_html=template.endswith(".html"))
-    return environment.get_template(template).render(context, glossary=glossary.Glossary(lock))
+    return environment.get_template(template).render(context, lock=lock, glossary=glossary.Glossary(lock))
 
 
 def _checked(kind: type[_Checked], path: Path, lock: Lock) -> _Checked | None:
@@ -127,12 +129,8 @@ class Index:
         self.statuses = {status.study: status for status in programme.statuses(workspace)}
         self.findings = findings.findings(workspace, list(self.statuses.values()))
         self.faults: dict[str, str] = {}  # study → why its page could not be written
-
-    @property
-    def links(self) -> dict[str, str]:
-        """Study → its page."""
-        sound = (s for s in self.statuses.values() if s.state != programme.State.DAMAGED and s.study not in self.faults)
-        return {status.study: publishing.page_name(status.lock) for status in sound if status.lock}
+        sound = (status for status in self.statuses.values() if status.state != programme.State.DAMAGED)
+        self.links = {status.study: publishing.page_name(status.lock) for status in sound if status.lock}
 
     def related(self, study: str) -> set[str]:
         """The studies whose pages name this one."""
@@ -169,6 +167,19 @@ class Index:
                 found.append(f"The audit of {study} found {wording.plural(len(failures), 'failure')}.")
         return found
 
+    def estimates(self, finding: Finding) -> list[str]:
+        """Of each study's latest attempt at a finding."""
+        attempts = [each for each in finding.attempts if not each.is_removed]
+        judged = ((each, self.statuses[each.study].recorded) for each in attempts)
+        claims = [
+            (each, study.claims[each.claim]) for each, study in judged if study and study.lock.version == each.version
+        ]
+        return [
+            f"{each.study if claims[1:] else 'Estimate'}: {wording.estimate(claim)}."
+            for each, claim in claims
+            if claim.estimate
+        ]
+
     def title(self, study: str) -> str:
         lock = self.statuses[study].lock if study in self.statuses else None
         return lock.title if lock else "A study that is gone"
@@ -177,8 +188,11 @@ class Index:
         """A message without the workspace's own path, which says nothing to a reader elsewhere."""
         return text.replace(f"{self.workspace.root}/", "") if self.workspace.root.name else text
 
-    def committed(self) -> "Index":
-        return self
+    def place(self, attempt: Attempt) -> str | None:
+        """The link to an attempt's claim, on the page of its own version."""
+        if attempt.is_removed or attempt.study not in self.links:
+            return None
+        return f"{quote(publishing.page_name(attempt))}#claim-{quote(attempt.claim)}"
 
     def render(self, template: str) -> str:
         return _render(template, None, index=self, links=self.links, tally=tally, columns=programme.COLUMNS)
@@ -220,15 +234,17 @@ class StudyPage:
     def checks(self) -> list[tuple[str, Toned]]:
         """The evidence that the predictions came first, and that the record is sound."""
         evidence, seal = self.evidence, self.evidence.seal
-        is_first = evidence.order == verification.Order.LOCK_FIRST
-        found = [("order", evidence.order_sentence, "good" if is_first else "open" if self.study else "plain")]
+        found = [("order", evidence.order_sentence, _ORDER_TONES.get(evidence.order, "plain"))]
         if seal:
             found.append(("seal", seal.sentence, "good" if seal.is_valid else "bad" if seal.problem else "open"))
         else:
             found.append(
                 ("seal", "There is no outside timestamp, so the order rests on the author's own history.", "plain")
             )
-        found += [(str(mark.kind), mark.sentence, "open") for mark in evidence.marks]
+        found += [
+            (str(mark.kind), mark.sentence, "plain" if mark.kind == MarkKind.PILOT else "open")
+            for mark in evidence.marks
+        ]
         if self.audit:
             found.append(("audit", self.audit.summary(self.rescoring), "bad" if self.failures else "good"))
         elif self.study:
@@ -294,7 +310,7 @@ class StudyPage:
     @cached_property
     def exports(self) -> dict[str, str]:
         """The files made for it, by their paths in reports/."""
-        files = exports.latex_files(self.lock, self.study, self.summaries, self.audit)
+        files = exports.latex_files(self.lock, self.study, self.summaries, self.explanations, self.audit)
         files["registration.md"] = self.render("registration.md")
         named = {f"{self.stem}.{ending}": text for ending, text in files.items()}
         for name, explanation in self.explanations.items():

@@ -6,6 +6,7 @@ Planning a run imports this module, so what only drawing and writing need is imp
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Protocol
 
 from switchback.lifecycle.recorded import RecordedStudy
 from switchback.model.lock import Lock
@@ -16,12 +17,21 @@ from switchback.storage.workspace import Workspace
 AUDIT, RESCORING, README = "audit.json", "rescoring.json", "README.md"
 
 
-def stem(lock: Lock) -> str:
+class Version(Protocol):
+    """One version of a study, such as a lock."""
+
+    @property
+    def study(self) -> str: ...
+    @property
+    def version(self) -> int: ...
+
+
+def stem(lock: Version) -> str:
     """How the names of one version's files in reports/ begin."""
     return lock.study + (f".amendment-{lock.version}" if lock.version else "")
 
 
-def page_name(lock: Lock) -> str:
+def page_name(lock: Version) -> str:
     return f"{stem(lock)}.study.html" if stem(lock).lower() == "index" else f"{stem(lock)}.html"
 
 

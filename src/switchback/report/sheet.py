@@ -4,11 +4,13 @@ import re
 import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from functools import cached_property
 from typing import NamedTuple
 
 from markupsafe import Markup, escape
 
+from switchback.model.values import NUMBER
 from switchback.report import markup
 from switchback.storage.records import csv_text
 
@@ -83,7 +85,7 @@ class Sheet:
         return Markup("\n".join("<tr>" + "".join(map(cell, openings, row)) for row in self.rows))
 
     def csv(self) -> str:
-        return csv_text(list(self.header), (dict(zip(self.header, row, strict=True)) for row in self.rows))
+        return csv_text(list(self.header), (dict(zip(self.header, map(_plain, row), strict=True)) for row in self.rows))
 
     def markdown(self) -> str:
         header, *rows = (f"| {' | '.join(map(markup.markdown, row))} |" for row in (self.header, *self.rows))
@@ -127,6 +129,12 @@ class Sheet:
             "\\bottomrule",
             f"\\end{{{environment}}}}}\n",
         ])  # fmt: skip
+
+
+def _plain(field: str) -> Decimal | str:
+    """A number as a spreadsheet reads it."""
+    text = field.replace("−", "-")
+    return Decimal(text) if NUMBER.fullmatch(text) else field
 
 
 def _length(field: str) -> int:

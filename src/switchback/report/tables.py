@@ -1,10 +1,11 @@
 """The tables of a report as plain text, for HTML, Markdown and LaTeX alike."""
 
-import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from switchback.expressions import evaluation, syntax
 from switchback.judge.verdicts import per_seed_values
+from switchback.lifecycle.findings import seed_list
 from switchback.lifecycle.recorded import RecordedStudy
 from switchback.model import wording
 from switchback.model.audit import Audit
@@ -109,8 +110,8 @@ def fits(study: RecordedStudy, audit: Audit | None) -> Sheet:
     """Every fit, with its scores and every other result that a claim reads."""
     lock, columns, rows, value = study.lock, study.lock.columns, study.plan.fits, study.table.value
     texts = (text for c in lock.claims.values() for text in (c.rule, c.gate, c.alternative and c.alternative.holds))
-    written = " ".join(filter(None, texts))
-    read = [name for name in columns.outcomes if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", written)]
+    parts = {syntax.spelled(node) for text in texts if text for node in evaluation.readings_in(syntax.parse(text))}
+    read = [name for name in columns.outcomes if {syntax.quoted(name), f"anchor.{syntax.quoted(name)}"} & parts]
     shown = [*columns.differences.values(), *(read if columns.outcomes[_FEW_OUTCOMES:] else columns.outcomes)]
     intervals = {entry.fit: entry.delta_interval for entry in audit.differences} if audit else {}
     judged, statuses, anchors = set(study.plan.judged), [study.outcomes[fit].status for fit in rows], study.plan.anchors
@@ -205,12 +206,6 @@ def design(lock: Lock, study: RecordedStudy | None = None) -> Sheet:
     groups = {cell: group for group, members in lock.tune.groups.items() for cell in members} if lock.tune else {}
     others.append(("tuning group", [groups.get(name, "") for name in cells]))
     return _sheet(_places(lock, [([""] * len(lock.columns.strata), name) for name in cells]), others)
-
-
-def seed_list(numbers: Sequence[int]) -> str:
-    if len(numbers) > 5 and list(numbers) == list(range(numbers[0], numbers[0] + len(numbers))):
-        return f"{len(numbers)} seeds, {numbers[0]} to {numbers[-1]}"
-    return f"seed{'s' * (len(numbers) > 1)} {wording.some_of(list(map(str, numbers)), _MOST_SEED_COLUMNS)}"
 
 
 def seeds(lock: Lock) -> str:
