@@ -10,7 +10,6 @@ import os
 import pickle
 import shutil
 import tempfile
-import threading
 import time
 from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -100,18 +99,16 @@ class Cache:
 
     def save(self, key: str, name: str, value: Any) -> None:
         """Not synced to disk, which is slow: a value that a power cut damages fails its signature."""
-        path, payload = f"{self._values}/{name}/{self.private_name(key)}", pickle.dumps(value)
-        partial = f"{path}.{os.getpid()}-{threading.get_ident()}.partial"
+        path, payload = self._values / name / self.private_name(key), pickle.dumps(value)
+        partial = path.with_suffix(f".{os.urandom(8).hex()}.partial")
         try:
-            if not os.path.isdir(folder := os.path.dirname(path)):
-                os.makedirs(folder, exist_ok=True)
-            with open(partial, "wb") as stream:
-                stream.write(self._signature(name, os.path.basename(path), payload) + payload)
-            os.replace(partial, path)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            partial.write_bytes(self._signature(name, path.name, payload) + payload)
+            partial.replace(path)
         except OSError as error:
             with suppress(OSError):
-                os.unlink(partial)
-            raise OSError(error.errno, error.strerror, path) from None  # a failed write() names no file
+                partial.unlink()
+            raise OSError(error.errno, error.strerror, str(path)) from None  # a failed write() names no file
 
     def load(self, key: str, name: str) -> Any:
         """None if the value is absent, damaged, or not this user's."""
@@ -122,7 +119,7 @@ class Cache:
 
     def _read(self, name: str, file: str) -> Any:
         try:
-            with open(f"{self._values}/{name}/{file}", "rb") as stream:
+            with self._values.joinpath(name, file).open("rb") as stream:
                 content = stream.read(os.fstat(stream.fileno()).st_size)  # a link to a device has no size
         except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
             return None

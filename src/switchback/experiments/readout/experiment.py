@@ -6,7 +6,6 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
 
-from switchback.experiments import user_code
 from switchback.experiments.readout import corpus as corpora
 from switchback.experiments.readout import keys as registered
 from switchback.experiments.readout.declarations import OUTCOMES, Declaration
@@ -25,6 +24,7 @@ FLOPS_PER_CORE = 80e9  # sustained over a whole fit with AVX2
 FEATURE_VALUES_PER_CORE = 1.2e8  # a second
 JOB_OVERHEAD_BYTES = 700_000_000
 MOST_USEFUL_THREADS = 16
+SLOW_NODE_ALLOWANCE = 3  # run time is declared for a node this many times slower than our estimate
 BRIEF_CORE_SECONDS = 60  # up to this, starting a job for one seed's features and another for its fits is a real cost
 MANY_GROUPS = 4
 
@@ -35,6 +35,8 @@ class Readout(Experiment):
     protocol: Protocol
     features: list[FeatureSet]
     optimizers: dict[str, Declaration]
+    code: list[str] = []
+    data: list[str] = []
 
     Keys = registered.Keys
     never_negative = OUTCOMES
@@ -73,6 +75,8 @@ class Readout(Experiment):
             "protocol": self.protocol.model_dump(),
             "features": [features.model_dump() for features in self.features],
             "optimizers": {name: f"{each.file}:{each.class_name}" for name, each in self._plugins.items()},
+            "code": self.code,
+            "data": self.data,
         }
 
     @classmethod
@@ -128,7 +132,11 @@ class Readout(Experiment):
 
     def files(self, root: Path) -> Files:
         sources = [str(each.file) for each in self._plugins.values()]
-        return snapshots.collect(root, sources) if sources else Files()
+        return (
+            snapshots.collect(root, sources, code=self.code, data=self.data, skip=self.corpus.file)
+            if sources
+            else Files()
+        )
 
     def has_diverged(self, metric: float) -> bool:
         return metric > self.protocol.tripwire
@@ -164,6 +172,8 @@ class Readout(Experiment):
     def cache_keys(self, lock: Lock, site: Site, fits: list[Fit]) -> list[str]:
         """Studies share the fits of built-in optimizers. A plug-in's belong to its study, code and packages."""
         features, cells = self.features_keys(site, {fit.seed for fit in fits}), {}
+        from switchback.experiments import user_code
+
         own_code = user_code.identity(lock, site) if self._plugins else None
         for cell in {fit.cell for fit in fits}:
             settings = lock.cells[cell].settings
@@ -206,7 +216,7 @@ class Readout(Experiment):
         size = max(self.protocol.feature_bytes(self.feature_set(stratum)) for stratum in {fit.stratum for fit in fits})
         seconds = self._core_seconds(lock, fits)
         # The features count as memory, because a job slows down badly once they leave the page cache.
-        memory, minutes = size + JOB_OVERHEAD_BYTES, 10 + math.ceil(3 * seconds / 60)
+        memory, minutes = size + JOB_OVERHEAD_BYTES, 5 + math.ceil(SLOW_NODE_ALLOWANCE * seconds / min(threads, 8) / 60)
         return Batch(
             tuple(fits), threads, memory, minutes, disk=size if features else 0, work=seconds, features=features
         )

@@ -14,8 +14,8 @@ import xxhash
 
 from switchback.experiments.readout import reservoir
 from switchback.experiments.readout.gradients import Split, aligned_zeros
+from switchback.experiments.readout.kernels.threads import ThreadPool
 from switchback.experiments.readout.settings import SPLITS, Corpus, FeatureSet, Protocol
-from switchback.experiments.readout.thread_pool import ThreadPool
 from switchback.storage.cache import Cache
 
 _HASH_CHUNK = 1 << 26

@@ -12,14 +12,13 @@ from switchback.experiments import user_code
 from switchback.experiments.readout import corpus, streams
 from switchback.experiments.readout.experiment import Readout, by_features
 from switchback.experiments.readout.features import Features, Opened
+from switchback.experiments.readout.kernels.threads import ThreadPool
 from switchback.experiments.readout.optimizers import angle, baselines, traverse
 from switchback.experiments.readout.settings import source_hash
-from switchback.experiments.readout.thread_pool import ThreadPool
 from switchback.experiments.readout.training import Descent, Trainer
 from switchback.model.experiment import Job
 from switchback.model.outcome import Fit, Outcome
-from switchback.storage import snapshots
-from switchback.storage.cache import Cache
+from switchback.storage.cache import Cache, user_folder
 
 CHECKPOINT_BYTES_PER_WEIGHT = 40  # the weights, the best ones, and an optimizer's state
 
@@ -35,10 +34,16 @@ def prepare(readout: Readout, job: Job) -> dict[str, Any]:
 
 
 def run(readout: Readout, job: Job) -> None:
-    _Work(readout, job).run()
+    work, site = _Work(readout, job), job.site
+    has_plugins = any(readout.declaration(work.settings(fit)).file for fit in job.fits)
+    with user_code.frozen(site.root, job.lock, [site.cache, user_folder()]) if has_plugins else nullcontext() as code:
+        work.code = code
+        work.run()
 
 
 class _Work:
+    code: user_code.FrozenCode | None = None  # of the plug-ins
+
     def __init__(self, readout: Readout, job: Job) -> None:
         self.readout, self.job, self.cache = readout, job, Cache.at(job.site)
         self.pool, self.symbols = ThreadPool(job.capacity.cores), corpus.symbols(readout.corpus, job.site)
@@ -87,9 +92,14 @@ class _Work:
             left = 0 if is_over else descent.protocol.most_epochs - descent.epochs
             self.epochs_done += self.epochs_left[fit] - left
             self.epochs_left[fit] = left
-            if is_over:
-                self.finish(running.pop(descent), descent, outcome, origin)
-            else:
+            if descent.error:
+                self.finish(running.pop(descent), Outcome.failure(user_code.describe_error(descent.error)))
+            elif outcome:
+                if digest := outcome.provenance.get("weights_sha256"):  # by which the audit finds them
+                    self.cache.save(digest, "weights", descent.scored_weights)
+                outcome.provenance |= origin
+                self.finish(running.pop(descent), outcome)
+            elif not (self.code and self.code.unfrozen):
                 self.checkpoint(fit, descent)
             self.report(f"epoch {descent.epochs}, {len(running)} of {count} fits")
 
@@ -97,10 +107,8 @@ class _Work:
         """From its checkpoint, or else from the start. None if its optimizer cannot even be set up."""
         settings, lock = self.settings(fit), self.job.lock
         declaration, protocol = self.readout.declaration(settings), self.readout.protocol_of(settings)
-        if declaration.file:  # a faulty file stops the job
-            kind = user_code.load(
-                snapshots.materialise(self.job.site.root, lock), declaration.file, declaration.class_name
-            )
+        if self.code and declaration.file:  # a faulty file stops the job
+            kind = self.code.load(declaration.file, declaration.class_name)
         else:
             kind = (vars(angle) | vars(baselines) | vars(traverse))[declaration.class_name]
         if checkpoint := self.cache.load(self.job.key(fit), "checkpoint"):
@@ -110,7 +118,7 @@ class _Work:
             own = declaration.arguments(settings, as_floats=lock.values == "typed")
             return Descent.start(kind, own, protocol, self.shape(fit), fit.seed)
         except (Exception, SystemExit) as error:
-            self.job.finish(fit, Outcome.failure(user_code.describe_error(error)))
+            self.finish(fit, Outcome.failure(user_code.describe_error(error)))
             return None
 
     def checkpoint(self, fit: Fit, descent: Descent) -> None:
@@ -120,17 +128,12 @@ class _Work:
             return
         self.cache.save(self.job.key(fit), "checkpoint", content)
 
-    def finish(self, fit: Fit, descent: Descent, outcome: Outcome | None, origin: dict[str, str]) -> None:
-        if outcome is None:
-            assert descent.error
-            outcome = Outcome.failure(user_code.describe_error(descent.error))
-        elif digest := outcome.provenance.get("weights_sha256"):  # the record keeps it, for the audit to find them by
-            self.cache.save(digest, "weights", descent.scored_weights)
+    def finish(self, fit: Fit, outcome: Outcome) -> None:
         packages = {name: version(name) for name in ("numpy", "numba", "llvmlite")}
-        outcome.provenance |= origin | {
-            "source_sha256": source_hash(),
-            "threads": self.pool.threads,
-            "packages": packages,
-        }
+        if self.code and self.readout.declaration(self.settings(fit)).file:
+            packages |= user_code.imported_packages()
+            if self.code.unfrozen:  # even if the plug-in caught the error; which of them it was cannot be told
+                outcome = Outcome.failure(self.code.complaint)
+        outcome.provenance |= {"source_sha256": source_hash(), "threads": self.pool.threads, "packages": packages}
         self.job.finish(fit, outcome)
         self.cache.discard(self.job.key(fit), "checkpoint")

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, create_model
 from pydantic.fields import FieldInfo
 
+from switchback.experiments.own import Paths
 from switchback.experiments.readout import corpus as corpora
 from switchback.experiments.readout import declarations
 from switchback.experiments.readout.settings import ALPHABET, SPLITS, Corpus, FeatureSet, Protocol
@@ -60,6 +61,10 @@ class Keys(Strict):
     features: FeatureChoices | None = None
     optimizers: dict[Name, WorkspacePath] = {}
     """Your own optimizers: name → `file.py`, or `file.py:Class`."""
+    code: Paths = []
+    """The files and folders that they need, to copy into the snapshot. Default: the whole workspace's code."""
+    data: Paths = []
+    """Files and folders that they read, to pin by hash."""
 
 
 class Presets(Strict):
@@ -120,7 +125,10 @@ def resolve(keys: dict[str, Any], root: Path, document: Document) -> dict[str, A
         "features": list(features.values()),
         "optimizers": _optimizers(root, keys.get("optimizers") or {}, document),
     }
-    return parts if all(parts.values()) else None
+    for key, index, name in ((key, *each) for key in ("code", "data") for each in enumerate(keys.get(key) or [])):
+        if not (root / name).exists():
+            document.report((key, index), f"no such file or folder: {name}")
+    return parts | {key: keys.get(key) or [] for key in ("code", "data")} if all(parts.values()) else None
 
 
 def _check_sizes(protocol: Protocol, corpus: Corpus, document: Document) -> None:

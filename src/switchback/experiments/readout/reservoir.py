@@ -8,8 +8,8 @@ import numpy as np
 from switchback.experiments.readout import streams
 from switchback.experiments.readout.gradients import Split, aligned_zeros, as_kernel_input
 from switchback.experiments.readout.kernels.recurrence import LANES, advance
+from switchback.experiments.readout.kernels.threads import ThreadPool
 from switchback.experiments.readout.settings import SPLITS, Corpus, FeatureSet, Protocol
-from switchback.experiments.readout.thread_pool import ThreadPool
 from switchback.model.errors import InputError
 
 FIRST_WARM_UP = 256

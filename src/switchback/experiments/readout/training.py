@@ -11,9 +11,9 @@ import numpy as np
 
 from switchback.experiments.readout import streams
 from switchback.experiments.readout.gradients import Readouts, Split
+from switchback.experiments.readout.kernels.threads import ThreadPool
 from switchback.experiments.readout.optimizers.base import Optimizer, Step
 from switchback.experiments.readout.settings import Protocol
-from switchback.experiments.readout.thread_pool import ThreadPool
 from switchback.model.outcome import Outcome, Status
 
 
@@ -120,8 +120,8 @@ class Trainer:
     def __init__(
         self, splits: dict[str, Split], shape: tuple[int, int], seed: int, slots: int, pool: ThreadPool
     ) -> None:
-        self._splits, self._seed, self._pool = splits, seed, pool
-        self._readouts = Readouts(shape[0], shape[1] - 1, slots, pool)
+        self._splits, self._seed = splits, seed
+        self._readouts = Readouts(shape, slots, pool)
 
     def train(self, fits: list[Descent]) -> Iterator[tuple[Descent, Outcome | None]]:
         """Yield each fit after each of its epochs, with its outcome once it has stopped without an error."""
@@ -145,23 +145,19 @@ class Trainer:
         # A step that the budget cannot finish is dropped, so a budget is never exceeded.
         while waiting := [ask for ask in waiting if ask.point is not None and ask.fit.has_budget]:
             started = time.perf_counter()
-            for slot, request in enumerate(waiting):
-                self._readouts.place(slot, request.point)
-            with_loss = any(request.fit.optimizer.needs_loss for request in waiting)
-            self._readouts.evaluate_batch(self._splits["train"], rows, len(waiting), with_loss=with_loss)
+            points, with_loss = [ask.point for ask in waiting], any(ask.fit.optimizer.needs_loss for ask in waiting)
+            gradients, losses = self._readouts.evaluate_batch(self._splits["train"], rows, points, with_loss=with_loss)
             share = (time.perf_counter() - started) / len(waiting)
-            for slot, request in enumerate(waiting):
-                request.fit.seconds += share
-                self._answer(slot, request)
-
-    def _answer(self, slot: int, request: _Request) -> None:
-        fit, started = request.fit, time.perf_counter()
-        fit.gradients += 1
-        if fit.optimizer.needs_loss:
-            fit.optimizer.loss = self._readouts.loss(slot)
-        with np.errstate(all="ignore"):  # overflow is a result, which the tripwire reports
-            self._resume(request, self._readouts.gradient(slot))
-        fit.seconds += time.perf_counter() - started
+            with np.errstate(all="ignore"):  # overflow is a result, which the tripwire reports
+                for slot, request in enumerate(waiting):
+                    fit, started = request.fit, time.perf_counter()
+                    fit.gradients += 1
+                    if fit.optimizer.needs_loss:
+                        fit.optimizer.loss = losses[slot]
+                    # The next pass overwrites the gradient, which a plug-in may want to keep.
+                    is_built_in = type(fit.optimizer).__module__.startswith(__package__)
+                    self._resume(request, gradients[slot] if is_built_in else gradients[slot].copy())
+                    fit.seconds += share + time.perf_counter() - started
 
     def _resume(self, request: _Request, gradient: Any) -> None:
         request.point = None
@@ -181,16 +177,11 @@ class Trainer:
             self.step([fit for fit in cohort if not fit.error], rows)
         sound = [fit for fit in cohort if not fit.error]
         started = time.perf_counter()
-        scores = self._score([fit.weights for fit in sound], "valid")
+        scores = self._readouts.score(self._splits["valid"], [fit.weights for fit in sound])
         seconds = time.perf_counter() - started
         for fit, score in zip(sound, scores, strict=True):
             fit.seconds += seconds / len(sound)
             fit.close_epoch(*score)
-
-    def _score(self, vectors: list[np.ndarray], split: str) -> list[tuple[float, list[float]]]:
-        for slot, weights in enumerate(vectors):
-            self._readouts.place(slot, weights)
-        return self._readouts.score(self._splits[split], len(vectors))
 
     def _outcome(self, fit: Descent) -> Outcome | None:
         if fit.error or not fit.stopped:
@@ -198,4 +189,4 @@ class Trainer:
         best = fit.best_weights
         if best is None or fit.stopped == "tripwire":
             return fit.outcome(None)
-        return fit.outcome(self._score([best], "test")[0])
+        return fit.outcome(self._readouts.score(self._splits["test"], [best])[0])

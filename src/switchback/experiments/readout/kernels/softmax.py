@@ -14,11 +14,13 @@ import numpy as np
 
 from switchback.experiments.readout.kernels.compiler import helper, kernel
 from switchback.experiments.readout.kernels.elementary import exp_of_negative, log_of_sum
-from switchback.experiments.readout.kernels.product import BLOCK, multiply_three
+from switchback.experiments.readout.kernels.product import BLOCK, multiply
 from switchback.experiments.readout.kernels.simd import at_least, eight, filled, load, load_transposed, prefetch, store
+from switchback.experiments.readout.kernels.threads import doubles_at, fetch_add, wait_for
 from switchback.experiments.readout.settings import PADDING
 
 LANES = PADDING
+_TAKEN, _FINISHED, _SUPERSEDED = COUNTERS = 0, 1, 2
 
 
 @helper
@@ -62,9 +64,8 @@ def _forward(
         for row in range(0, count, LANES):
             _unpack_transposed(features, starts, row, block * BLOCK, depth, panel)
             for cell in range(cells):
-                for at in range(0, slab, 3 * BLOCK):
-                    weights_at = (cell * blocks + block) * slab + at
-                    multiply_three(weights, weights_at, panel, depth, logits, cell * slab + at + row, BLOCK)
+                weights_at = (cell * blocks + block) * slab
+                multiply(weights, weights_at, padded, panel, depth, logits, cell * slab + row, BLOCK)
 
 
 @helper
@@ -107,15 +108,16 @@ def _backward(
             store(panel, row * LANES, load(features, starts[row] + unit, LANES))
         upcoming = BLOCK
         for cell in range(cells):
-            for symbol in range(0, padded, 3):
+            for symbol in range(0, padded, 9):
                 # The next tile's rows are scattered in memory: fetch a few between multiplications.
-                for _ in range(min(15, 2 * BLOCK - upcoming)):
+                for _ in range(min(43, 2 * BLOCK - upcoming)):
                     prefetch(features, starts[upcoming] + unit)
                     if features.itemsize == 4:
                         prefetch(features, starts[upcoming] + unit + LANES // 2)
                     upcoming += 1
                 out_at = ((cell * panels + index) * padded + symbol) * LANES
-                multiply_three(errors, cell * slab + symbol * BLOCK, panel, BLOCK, partials, out_at, LANES)
+                rows = min(9, padded - symbol)
+                multiply(errors, cell * slab + symbol * BLOCK, rows, panel, BLOCK, partials, out_at, LANES)
     for cell in range(cells):
         for symbol in range(padded):
             at, out_at = (cell * slab + symbol * BLOCK, ((cell * panels + panels - 1) * padded + symbol) * LANES)
@@ -123,8 +125,8 @@ def _backward(
                 store(partials, out_at, load(partials, out_at, LANES) + load(errors, at + row, LANES))
 
 
-@kernel
-def sweep(
+@helper
+def _sweep(
     features: np.ndarray,
     targets: np.ndarray,
     rows: np.ndarray,
@@ -163,12 +165,11 @@ def sweep(
             _backward(features, starts, count, logits, partials, panel)
 
 
-@kernel
-def pack(vector: np.ndarray, classes: int, weights: np.ndarray, biases: np.ndarray) -> None:
-    """Lay out one cell's vector, [class, units + 1] with the bias last, as `sweep` reads it."""
-    units, slab = vector.size // classes - 1, biases.size * BLOCK
-    whole = units - units % LANES
-    for symbol in range(classes):
+@helper
+def _pack(vector: np.ndarray, symbols: range, units: int, weights: np.ndarray, biases: np.ndarray) -> None:
+    """Lay out one cell's vector, [class, units + 1] with the bias last, as `_sweep` reads it."""
+    slab, whole = biases.size * BLOCK, units - units % LANES
+    for symbol in symbols:
         at = symbol * (units + 1)
         for unit in range(0, whole, LANES):
             store(weights, unit // BLOCK * slab + symbol * BLOCK + unit % BLOCK, load(vector, at + unit, LANES))
@@ -177,15 +178,14 @@ def pack(vector: np.ndarray, classes: int, weights: np.ndarray, biases: np.ndarr
         biases[symbol] = vector[at + units]
 
 
-@kernel
-def collect(
-    partials: np.ndarray, cell: int, classes: int, scale: float, gradient: np.ndarray, lanes: np.ndarray
+@helper
+def _collect(
+    partials: np.ndarray, cell: int, symbols: range, scale: float, gradient: np.ndarray, units: int, lanes: np.ndarray
 ) -> None:
-    """Add one cell's shards in order, and scale the sum into a vector laid out as `pack` takes it."""
+    """Add one cell's shards in order, and scale the sum into a vector laid out as `_pack` takes it."""
     shards, cells, panels, padded = partials.shape[:4]
-    units = gradient.size // classes - 1
     for index in range(panels):
-        for symbol in range(classes):
+        for symbol in symbols:
             at = ((cell * panels + index) * padded + symbol) * LANES
             total = load(partials, at, LANES)
             for shard in range(1, shards):
@@ -202,3 +202,54 @@ def collect(
             else:
                 for lane in range(units - index * LANES):
                     gradient[out_at + lane] = lanes[lane] * scale
+
+
+@kernel
+def share(
+    data: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
+    readouts: tuple[np.ndarray, np.ndarray, np.ndarray, int, int],
+    outputs: tuple[np.ndarray, np.ndarray, np.ndarray],
+    plan: tuple[int, int, np.ndarray, np.ndarray],
+    scratch: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray],
+    linger: int,
+) -> None:
+    """One thread's share of a pass over rows cut at `edges`. Every thread calls it, and takes tasks until none is left.
+
+    The vectors at `addresses` are packed, in pieces; each part of the rows is swept for each group of cells; and the
+    gradients, if wanted, are collected in pieces. With no `linger`, it returns once every task is finished.
+    Otherwise it looks out for the next pass that many times.
+    """
+    (features, targets, rows, edges), (addresses, weights, biases, classes, units) = data, readouts
+    (losses, partials, gradients), (groups, pieces, counters, previous) = outputs, plan
+    cells = addresses.size
+    packed = cells * pieces
+    swept = packed + (edges.size - 1) * groups
+    tasks = swept + len(gradients) * pieces
+    fetch_add(previous, _SUPERSEDED, 1)
+    task = fetch_add(counters, _TAKEN, 1)
+    while task < tasks:
+        if packed <= task < swept:
+            wait_for(counters, _FINISHED, packed, -1)
+            part, group = divmod(task - packed, groups)
+            first, last = group * cells // groups, (group + 1) * cells // groups
+            own_rows, own_losses = rows[edges[part] : edges[part + 1]], losses[part, first:last]
+            own_partials = partials[part, first:last] if gradients.size else partials[0, :0]
+            _sweep(
+                features, targets, own_rows, weights[first:last], biases[first:last], classes, own_losses,
+                own_partials, scratch[:4],
+            )  # fmt: skip
+        else:
+            cell, piece = divmod(task if task < packed else task - swept, pieces)
+            symbols = range(piece * classes // pieces, (piece + 1) * classes // pieces)
+            if task < packed:
+                vector = doubles_at(addresses[cell], classes * (units + 1))
+                _pack(vector, symbols, units, weights[cell], biases[cell])
+            else:
+                wait_for(counters, _FINISHED, swept, -1)
+                _collect(partials, cell, symbols, 1 / rows.size, gradients[cell], units, scratch[4])
+        fetch_add(counters, _FINISHED, 1)
+        task = fetch_add(counters, _TAKEN, 1)
+    if linger:
+        wait_for(counters, _SUPERSEDED, 1, linger)
+    else:
+        wait_for(counters, _FINISHED, tasks, -1)

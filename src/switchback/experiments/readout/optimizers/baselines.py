@@ -1,7 +1,11 @@
 """The usual methods. Each gives what torch.optim does, after the protocol's clip."""
 
+import math
+
 import numpy as np
 
+from switchback.experiments.readout.kernels.compiler import kernel
+from switchback.experiments.readout.kernels.vectors import checked
 from switchback.experiments.readout.optimizers.base import Optimizer
 
 
@@ -47,10 +51,29 @@ class Adam(Optimizer):
         self.beta1_power = self.beta2_power = 1.0  # running products, since libm's pow varies by system
 
     def step(self, weights: np.ndarray, gradient: np.ndarray) -> np.ndarray:
-        gradient = self.clipped(gradient)
-        self.mean += (1 - self.beta1) * (gradient - self.mean)
-        self.square += (1 - self.beta2) * (gradient * gradient - self.square)
         self.beta1_power *= self.beta1
         self.beta2_power *= self.beta2
-        scale = np.sqrt(self.square * (1 / (1 - self.beta2_power))) + self.epsilon
-        return weights - self.lr / (1 - self.beta1_power) * self.mean / scale
+        *given, self.mean, self.square = checked(weights, self.clipped(gradient), self.mean, self.square)
+        rates = 1.0 - self.beta1, 1.0 - self.beta2, self.lr / (1 - self.beta1_power), 1 / (1 - self.beta2_power)
+        moved = np.empty(weights.size)
+        _adam(*given, self.mean, self.square, moved, *rates, float(self.epsilon))
+        return moved
+
+
+@kernel
+def _adam(
+    weights: np.ndarray,
+    gradient: np.ndarray,
+    mean: np.ndarray,
+    square: np.ndarray,
+    moved: np.ndarray,
+    mean_rate: float,
+    square_rate: float,
+    lr: float,
+    correction: float,
+    epsilon: float,
+) -> None:
+    for i in range(weights.size):
+        mean[i] += mean_rate * (gradient[i] - mean[i])
+        square[i] += square_rate * (gradient[i] * gradient[i] - square[i])
+        moved[i] = weights[i] - lr * mean[i] / (math.sqrt(square[i] * correction) + epsilon)

@@ -4,7 +4,9 @@ import math
 
 import numpy as np
 
-from switchback.experiments.readout.optimizers.base import Optimizer, dot, unit
+from switchback.experiments.readout.kernels.compiler import kernel
+from switchback.experiments.readout.kernels.vectors import LANES, checked, inner, inverse_length
+from switchback.experiments.readout.optimizers.base import Optimizer
 
 
 class Straight(Optimizer):
@@ -20,9 +22,10 @@ class Straight(Optimizer):
 
     def downhill(self, gradient: np.ndarray) -> np.ndarray:
         """Fold the gradient into the momentum, and return m̂."""
-        self.average *= self.protocol_momentum
-        self.average += (1 - self.protocol_momentum) * self.clipped(gradient)
-        return unit(self.average)
+        gradient, self.average = checked(self.clipped(gradient), self.average)
+        down = np.empty(gradient.size)
+        _fold(gradient, self.average, float(self.protocol_momentum), down, np.empty(LANES))
+        return down
 
     def step(self, weights: np.ndarray, gradient: np.ndarray) -> np.ndarray:
         return weights - self.stride * self.downhill(gradient)
@@ -48,9 +51,38 @@ class Traverse(Straight):
         self.steps = 0
 
     def step(self, weights: np.ndarray, gradient: np.ndarray) -> np.ndarray:
-        down = self.downhill(gradient)
-        self.across = unit(self.across - dot(self.across, down) * down)
+        vectors = checked(weights, self.downhill(gradient), self.across)
         sign = -1 if self.steps // self.leg % 2 else 1
         self.steps += 1
-        sideways = sign * math.sqrt(1 - self.grade * self.grade)
-        return weights - self.stride * (self.grade * down + sideways * self.across)
+        lengths = float(self.stride), float(self.grade), sign * math.sqrt(1 - self.grade * self.grade)
+        moved, self.across = np.empty(weights.size), np.empty(weights.size)
+        _traverse(*vectors, lengths, moved, self.across, np.empty(LANES))
+        return moved
+
+
+@kernel
+def _fold(gradient: np.ndarray, average: np.ndarray, beta: float, down: np.ndarray, lanes: np.ndarray) -> None:
+    for i in range(average.size):
+        average[i] = beta * average[i] + (1 - beta) * gradient[i]
+    scale = inverse_length(average, lanes)
+    for i in range(average.size):
+        down[i] = average[i] * scale
+
+
+@kernel
+def _traverse(
+    weights: np.ndarray,
+    down: np.ndarray,
+    last_across: np.ndarray,
+    lengths: tuple[float, float, float],
+    moved: np.ndarray,
+    across: np.ndarray,
+    lanes: np.ndarray,
+) -> None:
+    (stride, grade, sideways), overlap = lengths, inner(last_across, down, lanes)
+    for i in range(across.size):
+        across[i] = last_across[i] - overlap * down[i]
+    scale = inverse_length(across, lanes)
+    for i in range(across.size):
+        across[i] *= scale
+        moved[i] = weights[i] - stride * (grade * down[i] + sideways * across[i])
