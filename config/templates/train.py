@@ -3,6 +3,7 @@
 import argparse
 import json
 import random
+from pathlib import Path
 
 SCALES = [1, 0.5, 0.2, 0.1, 0.05]  # of the inputs; the small ones are slow to learn
 
@@ -43,5 +44,4 @@ if __name__ == "__main__":  # the same, as a command
     parser.add_argument("--seed", type=int)
     parser.add_argument("--out")
     arguments = parser.parse_args()
-    with open(arguments.out, "w") as stream:
-        json.dump(run(vars(arguments), arguments.seed), stream)
+    Path(arguments.out).write_text(json.dumps(run(vars(arguments), arguments.seed)))

@@ -357,10 +357,10 @@ class _Reader:
                     problems.append((run.line, str(error)))
             for doubt in best[0].doubts:
                 self.noted[doubt].append(best[0].line)
-        if missing := [fit for fit in fits if fit not in self.runs]:
-            if not problems:  # a faulty row may be the one that would seem to be missing
-                problems += self.strangers[:10]
-                problems += [(self.end, f"no row for {self._name(fit)}{why}") for fit in missing]
+        missing = [fit for fit in fits if fit not in self.runs]
+        if missing and not problems:
+            problems += self.strangers[:10]  # one of them may be the missing row, mistyped
+            problems += [(self.end, f"no row for {self._name(fit)}{why}") for fit in missing]
         self.document.raise_problems()
         return found
 

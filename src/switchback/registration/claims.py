@@ -33,9 +33,10 @@ class ClaimChecker:
         selected = {name: self._select(("claims", name), claim) for name, claim in self.lock.claims.items()}
         families: dict[str, float] = {}
         for name, claim in self.lock.claims.items():
-            if (estimate := claim.estimate) and estimate.family:
-                if (shared := families.setdefault(estimate.family, estimate.confidence)) != estimate.confidence:
-                    self.document.report(("claims", name, "confidence"), f"the rest of its family has {shared}")
+            estimate = claim.estimate
+            shared = estimate and estimate.family and families.setdefault(estimate.family, estimate.confidence)
+            if estimate and shared and shared != estimate.confidence:
+                self.document.report(("claims", name, "confidence"), f"the rest of its family has {shared}")
         return {name: list(map(str, fits)) for name, fits in selected.items() if fits}
 
     def _select(self, at: Location, claim: Claim) -> list[Fit]:

@@ -53,6 +53,8 @@ class Sealed(Strict):
 
 def _seed_list(given: Any, info: ValidationInfo) -> Any:
     if isinstance(given, dict):
+        if given.keys() - {"from", "count"}:
+            raise ValueError("write a range of seeds as {from: 0, count: 10}")
         seeds = SeedRange.model_validate(given)
         return list(range(seeds.first, seeds.first + seeds.count))
     if isinstance(given, str) and given != "0" and not _is_loose(info):
@@ -76,7 +78,8 @@ Seeds = Annotated[
 
 
 def _sealed_or_listed(given: Any, listed: ValidatorFunctionWrapHandler) -> Any:
-    return Sealed.model_validate(given).model_dump() if isinstance(given, dict) and "sealed" in given else listed(given)
+    is_sealed = isinstance(given, dict) and given.keys() == {"sealed"}
+    return Sealed.model_validate(given).model_dump() if is_sealed else listed(given)
 
 
 StudySeeds = Annotated[

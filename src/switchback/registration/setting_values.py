@@ -8,6 +8,7 @@ from typing import Annotated, Any, Self
 from pydantic import Field, model_validator
 
 from switchback.model.document import Plain
+from switchback.model.errors import suggest
 from switchback.model.values import FLOAT_KEY, NUMBER, Strict, Whole, parse_number, text_digest
 
 MAX_POINTS = 200_000
@@ -15,6 +16,14 @@ _DIGITS = Context(prec=12)  # of a value in a range: fewer than a double has, so
 _NUMBER_WITH_MARKS = re.compile(r"[+−-]?[\d_.,]*\d([eE][+-]?\d+)?")
 _FACTOR = rf"{NUMBER.pattern}((\*\*|\^)({NUMBER.pattern}|\({NUMBER.pattern}\)))?"
 _ARITHMETIC = re.compile(rf"{_FACTOR}([*/]{_FACTOR}){{0,9}}")
+_MISTAKES = {
+    rf"\(\s*[+-]?[\d.].*|{NUMBER.pattern}(\)|(,? +{NUMBER.pattern})+)": (
+        "a list goes in square brackets, and a list that is one value in two, as in [[0.9, 0.99]]"
+    ),
+    r"(list\()?(\w+\.)?(a?range|linspace|logspace|geomspace)\(.*": "write a range as {log: [1e-4, 1e-1], points: 7}",
+    rf"(?=.*[.e ]){NUMBER.pattern} ?[+-] ?{NUMBER.pattern}": "sums are not worked out here: write the number",
+    r"[\d.e()+ -]+(\*\*|\^)[\d.e()*/^+ -]+": "only products of powers are worked out here: write the number",
+}
 _SWITCHES = {"yes": "true", "on": "true", "no": "false", "off": "false"}
 
 
@@ -54,10 +63,11 @@ def _scalar(text: str) -> Any:
     if NUMBER.fullmatch(word) or _NUMBER_WITH_MARKS.fullmatch(word):
         number = parse_number(word)
         return float(number) if re.search("[.e]", word) else _exact(number, text)
-    if _ARITHMETIC.fullmatch(word := word.replace(" ", "")):
+    if _ARITHMETIC.fullmatch(word := word.replace(" ", "").replace("×", "*")):
         return _product(word)
-    if re.fullmatch(r"\(\s*[+-]?[\d.].*|[+-]?[\d.]+\)", word):
-        raise ValueError("a list goes in square brackets, and a list that is one value in two, as in [[0.9, 0.99]]")
+    for pattern, cause in _MISTAKES.items():
+        if re.fullmatch(pattern, text):
+            raise ValueError(cause)
     return text
 
 
@@ -108,6 +118,16 @@ class Range(Strict):
     @classmethod
     def is_meant_by(cls, given: Any) -> bool:
         return isinstance(given, dict) and bool(given.keys() & {"log", "linear", "choice", "points", "random"})
+
+    @model_validator(mode="before")
+    @classmethod
+    def _knows_its_keys(cls, given: Any) -> Any:
+        for key in given.keys() - cls.model_fields.keys():
+            raise ValueError(
+                f"a range has no key '{key}'{suggest(key, cls.model_fields)} "
+                "(a mapping that is a value goes in square brackets)"
+            )
+        return given
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:

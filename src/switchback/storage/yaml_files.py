@@ -124,6 +124,9 @@ class _Composer(Composer, BaseResolver):
             if previous and _split_number(previous, key):
                 self.note(key, _comma_message(previous, key))
                 previous.value += f".{key.value}"  # so that checking can go on
+            elif (key.end_mark.line, key.end_mark.column) == (value.start_mark.line, value.start_mark.column):
+                advice = "put a space after a colon, a list in square brackets, and a text with a comma in quotes"
+                self.note(key, f"'{key.value}' is a key without a value; {advice}")
             elif key.value in kept and key.value != "<<":
                 self.note(key, f"duplicate key '{key.value}' (first on line {kept[key.value][0].start_mark.line + 1})")
             else:
