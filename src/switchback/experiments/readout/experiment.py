@@ -154,7 +154,7 @@ class Readout(Experiment):
         return self.protocol.model_copy(update={name: settings[name] for name in STOPPING if name in settings})
 
     def setup(self, stratum: Stratum) -> Any:
-        """A fit that differs only in names, storage, evaluation sizes or a plug-in's source has as good as been seen."""
+        """A fit that differs only in names, storage, evaluation sizes or a plug-in's source counts as seen."""
         training = self.protocol.model_dump(include={"train_chars", "batch_size", "clip", "momentum"})
         network = {"units", "activation", "recurrence", "connections", "radius", "leak_rate", "inputs", "input_scale"}
         return [self.corpus.sha256, training, self.feature_set(stratum).model_dump(include=network)]

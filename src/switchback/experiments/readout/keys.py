@@ -44,7 +44,7 @@ class CorpusChoice(Strict):
     file: WorkspacePath | None = None
     """Your own UTF-8 text (plain, .zip or .gz), pinned by hash at freeze."""
     alphabet: Literal["text8", "own"] = "text8"
-    """`text8`: the file is reduced to a–z and space. `own`: it keeps its characters, up to 256 with the rarest pooled."""
+    """`text8`: reduce the file to a–z and space. `own`: keep its characters, up to 256 with the rarest pooled."""
 
 
 ProtocolChoice: Any = _overrides("ProtocolChoice", Protocol, "A protocol preset, with any settings replaced.")
@@ -125,10 +125,11 @@ def resolve(keys: dict[str, Any], root: Path, document: Document) -> dict[str, A
         "features": list(features.values()),
         "optimizers": _optimizers(root, keys.get("optimizers") or {}, document),
     }
-    for key, index, name in ((key, *each) for key in ("code", "data") for each in enumerate(keys.get(key) or [])):
-        if not (root / name).exists():
-            document.report((key, index), f"no such file or folder: {name}")
-    return parts | {key: keys.get(key) or [] for key in ("code", "data")} if all(parts.values()) else None
+    paths = {key: keys.get(key) or [] for key in ("code", "data")}
+    for key, names in paths.items():
+        for index in (index for index, name in enumerate(names) if not (root / name).exists()):
+            document.report((key, index), f"no such file or folder: {names[index]}")
+    return parts | paths if all(parts.values()) else None
 
 
 def _check_sizes(protocol: Protocol, corpus: Corpus, document: Document) -> None:

@@ -39,8 +39,8 @@ class ThreadPool:
         finally:
             list(remaining)  # after an error or Ctrl-C, leave the helpers nothing more to start
             wait(helpers)
-        for helper in helpers:
-            helper.result()
+        for future in helpers:
+            future.result()
 
 
 @intrinsic
@@ -61,7 +61,7 @@ def doubles_at(_: Any, place: Any, size: Any) -> Any:
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         array, eight = context.make_array(kind)(context, builder), context.get_constant(types.intp, 8)
         data = builder.inttoptr(args[0], array.data.type)
-        context.populate_array(array, data, shape=[args[1]], strides=[eight], itemsize=eight, meminfo=None)
+        context.populate_array(array, data=data, shape=[args[1]], strides=[eight], itemsize=eight, meminfo=None)
         return array._getvalue()
 
     return kind(types.intp, types.intp), codegen
