@@ -2,7 +2,7 @@ PYTHON ?= python3
 IN_VENV = .venv/bin/python -m
 INSTALL = $(IN_VENV) pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: install demo test lint bench kill-check slurm-check pins
+.PHONY: install demo test slow-test lint bench kill-check slurm-check pins
 
 install: .venv/base.stamp
 
@@ -10,14 +10,17 @@ demo: .venv/base.stamp
 	$(IN_VENV) switchback demo
 
 test: lint
-	$(IN_VENV) pytest --numprocesses 2 --dist worksteal
+	$(IN_VENV) pytest --numprocesses 2 --dist worksteal -m "not slow"
+
+slow-test: .venv/test.stamp
+	$(IN_VENV) pytest --numprocesses 2 --dist worksteal -m slow
 
 lint: .venv/test.stamp
 	$(IN_VENV) ruff check .
 	$(IN_VENV) ruff format --check --quiet .
 	$(IN_VENV) mypy
 	.venv/bin/lint-imports
-	PATH="$$PWD/.venv/bin:$$PATH" snakefmt --check Snakefile workflow
+	PATH="$$PWD/.venv/bin:$$PATH" snakefmt --check workflow
 	$(IN_VENV) snakemake --lint
 
 bench: .venv/bench.stamp

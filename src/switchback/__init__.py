@@ -13,7 +13,7 @@ __all__ = [
 _SOURCES = ("model.errors", "model.verdicts", "storage.workspace", "api")
 
 if TYPE_CHECKING:
-    from switchback.api import (
+    from switchback.api import (  # isort: skip
         amend, audit, check, freeze, init, judge, load, new, pilot, power, record, report, reproduce, run, seal,
         status, verify,
     )  # fmt: skip

@@ -4,12 +4,12 @@ import math
 import re
 import statistics
 from collections import defaultdict
+from typing import TYPE_CHECKING
 
 from switchback.api import Checked
 from switchback.cli import terminal
 from switchback.cli.terminal import MOST_LISTED
 from switchback.judge import table
-from switchback.judge.power import Power
 from switchback.lifecycle.recorded import RecordedStudy
 from switchback.model import wording
 from switchback.model.lock import Claim, Lock
@@ -18,6 +18,9 @@ from switchback.model.plan import Plan
 from switchback.model.values import value_text
 from switchback.model.wording import plural, some_of
 from switchback.storage.workspace import Workspace
+
+if TYPE_CHECKING:
+    from switchback.judge.power import Power
 
 
 def show(checked: Checked, everything: bool) -> None:
@@ -68,7 +71,8 @@ def _rule(lock: Lock, claim: Claim) -> list[str]:
     if estimate := claim.estimate:
         bounds = [f"{side} {bound:g}" for side in ("above", "below") if (bound := getattr(estimate, side)) is not None]
         family = f" (shared with the family {estimate.family})" if estimate.family else ""
-        rule = f"the {wording.percent(estimate.confidence)} interval{family} over seeds of {estimate.of} lies {' and '.join(bounds)}"
+        interval = f"the {wording.percent(estimate.confidence)} interval{family} over seeds"
+        rule = f"{interval} of {estimate.of} lies {' and '.join(bounds)}"
     else:
         scope = {"each": ", on each seed", "together": ", over all seeds"}[claim.seeds] if lock.seeds[1:] else ""
         rule = f"{claim.holds}{scope}"
@@ -79,10 +83,11 @@ def _rule(lock: Lock, claim: Claim) -> list[str]:
 
 def _show_cells(lock: Lock, limit: int | None) -> None:
     shown, rows = lock.cell_ids[:limit], []
-    designs = table.design_values(lock, shown) if lock.columns.derived else {}
+    designs = table.design_rows(lock) if lock.columns.derived else {}
     groups = {cell: group for group, cells in lock.tune.groups.items() for cell in cells} if lock.tune else {}
     for name in shown:
-        cell, derived = lock.cells[name], [designs[name].get(column) for column in lock.columns.derived]
+        cell = lock.cells[name]
+        derived = map(table.plain_row(cell.settings, designs.get(name, {})).get, lock.columns.derived)
         texts = ["" if v is None else f"{v:.4g}" if isinstance(v, float) else value_text(v) for v in derived]
         anchor = cell.anchor or ("–" if cell.listed else "(added as an anchor)")
         rows.append([name, *([groups.get(name, "")] if groups else []), lock.scoped_label(name), *texts, anchor])
@@ -168,6 +173,6 @@ def _spread(values: list[float | None]) -> list[str]:
     return [wording.number(mean), wording.number(sd)]
 
 
-def show_power(found: dict[str, Power]) -> None:
+def show_power(found: dict[str, "Power"]) -> None:
     for name, power in found.items():
         terminal.paragraph(f"{name}: {power.sentence}")

@@ -17,7 +17,7 @@ FIRST_SEED = 10**9  # far from any that a person would choose for a study
 
 
 def pilot_lock(workspace: Workspace, study: str, count: int | None) -> Lock:
-    """A lock for the draft as it stands, on seeds that no pilot has used. An unfinished one of that draft is resumed."""
+    """A lock for the draft as it stands, on seeds that no pilot has used; or its unfinished pilot's."""
 
     def draft(first: int) -> Lock:
         return drafting.draft(workspace, study, pilot_seeds=itertools.count(first), pilot_count=count).lock

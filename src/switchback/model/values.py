@@ -11,7 +11,7 @@ from typing import Annotated, Any, Self
 import rfc8785
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, PlainValidator
 
-NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,4})?", re.ASCII)
+NUMBER = re.compile(r"[+-]?(\d+(?:\.\d*)?|\.\d+)([eE][+-]?\d{1,4})?", re.ASCII)
 NAME_PATTERN = r"^\w[\w-]{0,79}$"
 FLOAT_KEY = "$float"
 Scalar = bool | int | float | str

@@ -82,7 +82,8 @@ class Rules:
     def job(action: str) -> str:
         """A shell command for the running interpreter, whose path may hold spaces or braces."""
         python = shlex.quote(sys.executable).replace("{", "{{").replace("}", "}}")
-        return f"{python} -P -m switchback.workflow.jobs {action} {{input.order:q}} {{threads}} {{output:q}} 2>&1 | tee {{log:q}}"
+        arguments = "{input.order:q} {threads} {output:q} 2>&1 | tee {log:q}"
+        return f"{python} -P -m switchback.workflow.jobs {action} {arguments}"
 
     # What to make
 
@@ -238,7 +239,8 @@ class Rules:
 
     def asks(self, resource: str, unit: int = 1) -> Callable[[Any], int | None]:
         def amount(wildcards: Any) -> int | None:
-            return math.ceil(getattr(self._order(wildcards.task, wildcards.key).batch, resource) / unit) or None
+            asked: int = math.ceil(getattr(self._order(wildcards.task, wildcards.key).batch, resource) / unit)
+            return None if resource == "gpus" and not asked else max(asked, 1)  # to Slurm, 0 can mean "all"
 
         return amount
 

@@ -3,6 +3,7 @@
 import contextlib
 import io
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -181,6 +182,8 @@ def _failure(folder: Path, said: str) -> SwitchbackError:
     if errors := dict(job.error for _, job in progress.read_all(folder) if job.error):
         shutil.rmtree(folder, ignore_errors=True)
         return (InputError if max(errors.values()) == 2 else SwitchbackError)("\n".join(errors))
-    tail = [f"  {line}" for line in said.splitlines()[-12:]]
+    lines = said.splitlines()
+    first = next((index for index, line in enumerate(lines) if re.match(r"\w*(Error|Exception)|Traceback", line)), -12)
+    tail = [f"  {line}" for line in lines[first:][:12]]
     advice = f"Its log is {folder / 'snakemake.log'}; {GOES_ON}."
     return SwitchbackError("\n".join(["a job was killed, or Snakemake failed:", *tail, advice]))
