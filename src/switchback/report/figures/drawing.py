@@ -1,78 +1,71 @@
-"""Drawing a study's figures and saving each as SVG and PDF."""
+"""Drawing a study's figures into its record's folder."""
 
-import io
-import logging
-import warnings
-from collections.abc import Callable
-from functools import partial
-from typing import NamedTuple
+import os
+import sys
+import threading
+from contextlib import suppress
 
-from matplotlib.figure import Figure
+import numpy as np
 
-from switchback.report.figures import cells, diagrams, margins, requested, style, traces, typeface
-from switchback.report.figures.requests import Request, load_requests
-from switchback.lifecycle.recorded import RecordedStudy
-
-Artist = Callable[[], tuple[Figure, str] | None]  # a figure and its caption, or None if there is nothing to show
-
-_KINDS = {"scatter": requested.scatter, "traces": requested.traces, "versus": requested.versus}
-_DIAGRAMS = {"traverse-step": diagrams.traverse_step, "probe-triangle": diagrams.probe_triangle}
-_METADATA = {"svg": {"Date": None, "Creator": None}, "pdf": {"CreationDate": None, "Creator": None, "Producer": None}}
-_ON_TEST = Request(
-    x="delta",
-    y="test_delta",
-    caption="Δ on validation, where each fit's best epoch is chosen, against Δ on the untouched test split.",
-)
-
-
-class Drawn(NamedTuple):
-    caption: str
-    files: dict[str, bytes]  # by suffix
-
-
-def artists(study: RecordedStudy) -> dict[str, Artist]:
-    """By name, with the study's own requests first."""
-    found: dict[str, Artist] = {
-        name: partial(_fulfil, study, request) for name, request in load_requests(study).items()
-    }
-    usual: dict[str, Artist] = {
-        "cells": partial(cells.draw, study),
-        "margins": partial(margins.draw, study),
-        "traces": partial(traces.draw, study),
-        "validation-test": partial(_fulfil, study, _ON_TEST),
-    }
-    return found | {name: artist for name, artist in usual.items() if name not in found}
-
-
-def _fulfil(study: RecordedStudy, request: Request) -> tuple[Figure, str] | None:
-    figure = _DIAGRAMS[request.kind]() if request.kind in _DIAGRAMS else _KINDS[request.kind](study, request)
-    return (figure, request.caption) if figure else None
-
-
-def render(artist: Artist) -> Drawn | None:
-    logging.getLogger("fontTools").setLevel(logging.ERROR)
+# matplotlib will not be imported if MPLBACKEND names a backend that is not installed here, as a notebook's may.
+# Figures need no backend, and one that does exist is still set for the user's own plots.
+if "matplotlib" not in sys.modules and (_backend := os.environ.pop("MPLBACKEND", "")):
     try:
-        return _render(artist, cut=True)
-    except UserWarning:  # a character is not in the cut typeface
-        return _render(artist, cut=False)
+        import matplotlib
+    finally:
+        os.environ["MPLBACKEND"] = _backend
+    with suppress(ValueError):
+        matplotlib.rcParams["backend"] = _backend
+
+from switchback.lifecycle.recorded import RecordedStudy
+from switchback.report.figures import captions, rendering, requested, typeface
+from switchback.report.figures.captions import Caption
+from switchback.report.figures.chart import Chart
+from switchback.report.figures.diagrams import DIAGRAMS
+from switchback.report.figures.rendering import NARROW, WIDE, Layout
+from switchback.report.figures.requests import load_requests
+from switchback.report.figures.subject import Subject
+from switchback.report.figures.usual import USUAL
+from switchback.storage.files import write_atomically
+
+_DRAWING = threading.Lock()  # matplotlib's settings belong to the whole process
 
 
-def _render(artist: Artist, *, cut: bool) -> Drawn | None:
-    with style.applied(cut=cut), warnings.catch_warnings():
-        # Text that even the whole font lacks stays in the SVG, for the viewer's fonts.
-        warnings.filterwarnings("error" if cut else "ignore", "Glyph .* missing")
-        if not (made := artist()):
-            return None
-        figure, caption = made
-        if engine := figure.get_layout_engine():  # once, where each savefig would lay out and draw again
-            engine.execute(figure)
-            figure.set_layout_engine(None)
-            for axes in figure.axes:  # the solver's last bits vary from run to run, and reach the SVG's ids
-                left, bottom, width, height = (round(edge, 5) for edge in axes.get_position().bounds)
-                axes.set_position((left, bottom, width, height))
-        files = {}
-        for suffix, metadata in _METADATA.items():
-            content = io.BytesIO()
-            figure.savefig(content, format=suffix, metadata=metadata)
-            files[suffix] = content.getvalue()
-    return Drawn(caption, files | {"svg": typeface.unnamed_in(files["svg"])})
+def charts(study: RecordedStudy) -> dict[str, Chart]:
+    """By name, with the study's own requests first."""
+    subject, found = Subject(study), dict[str, Chart | None]()
+    with np.errstate(all="ignore"):  # results may be infinite
+        for name, request in load_requests(subject).items():
+            if request and request.kind in DIAGRAMS:
+                found[name] = Chart(request.caption, DIAGRAMS[request.kind](), is_diagram=True)
+            else:
+                found[name] = request and requested.KINDS[request.kind](subject, request)
+        usual = USUAL | {"validation-test": requested.validation_test}
+        found |= {name: build(subject) for name, build in usual.items() if name not in found}
+    return {name: chart for name, chart in found.items() if chart}
+
+
+def redraw(study: RecordedStudy) -> list[Caption]:
+    listed = []
+    for name, chart in charts(study).items():
+        with _DRAWING, rendering.own_settings(), np.errstate(all="ignore"):
+            caption, files = _drawn(name, chart)
+        for suffix, content in files.items():
+            write_atomically(study.record.folder / captions.FOLDER / f"{name}.{suffix}", content)
+        listed.append(caption)
+    captions.write(study.record.folder, listed)
+    return listed
+
+
+def _drawn(name: str, chart: Chart) -> tuple[Caption, dict[str, bytes]]:
+    is_wide = rendering.needs_a_page(chart)
+    layout = for_print = Layout(chart, WIDE if is_wide else NARROW)
+    files = {"svg": rendering.saved(layout.figure, "svg")}
+    files |= {"narrow.svg": rendering.saved(Layout(chart, NARROW).figure, "svg")} if is_wide else {}
+    sentences = [" ".join(chart.caption.split()), *chart.remarks, *layout.remarks]
+    if lacking := sorted(filter(typeface.lacks, set(layout.text))):
+        for_print = Layout(chart, layout.width, spell=True)
+        sentences.append(f"The PDF's font lacks {''.join(lacking[:20])}, so it has their code points instead.")
+    files["pdf"] = rendering.saved(for_print.figure, "pdf")
+    width, height = (round(points * 4 / 3) for points in (layout.width, layout.height))
+    return Caption(name=name, caption=" ".join(sentences), width=width, height=height, narrow=is_wide), files

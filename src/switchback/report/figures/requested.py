@@ -1,175 +1,193 @@
 """Scatter plots, traces and comparisons, as a request describes them."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.patches import Patch
+import numpy as np
 
-from switchback.model.lock import FitId
-from switchback.storage import records as record
-from switchback.storage import locks as versions
-from switchback.report.figures import style
-from switchback.report.figures.requests import Request
+from switchback.expressions.syntax import quoted
 from switchback.lifecycle.recorded import RecordedStudy
+from switchback.model.outcome import Fit
+from switchback.model.values import value_key
+from switchback.report.figures.chart import (
+    COLOURS,
+    GREY,
+    Axis,
+    Chart,
+    Look,
+    Panel,
+    Region,
+    Series,
+    nth_look,
+    number,
+    thinned,
+)
+from switchback.report.figures.requests import Request
+from switchback.report.figures.subject import Subject, grouped, in_order, is_number, names_of
+from switchback.storage import locks, records
 
-Series = dict[FitId, tuple[Any, Any]]  # x and y, as numbers or as arrays
-_DIAGONAL: dict[str, Any] = {"color": style.GREY, "linewidth": 0.7, "linestyle": "--", "zorder": 1}
+MOST_TRACES = 1000
+Points = dict[Fit, list[tuple[float, float]]]  # one for each fit, or a curve's; a void fit's y is NaN
+_RAMP = ((0x3D, 0x5F, 0xC4), (0x1F, 0xA1, 0x87), (0xE6, 0x9F, 0x00))  # for more values than there are colours
 
 
-def scatter(study: RecordedStudy, request: Request) -> Figure | None:
-    y = request.y or "delta"
-    series = {fit: (study.value(fit, request.x), study.value(fit, y)) for fit in _chosen(study, request)}
-    void = {fit: x for fit, (x, _) in series.items() if x is not None and study.is_void(fit, y)}
-    diagonal = {request.x, y} == {"delta", "test_delta"}
-    return _draw(study, request, series, (request.x, y), style.point, diagonal=diagonal, void=void)
-
-
-def traces(study: RecordedStudy, request: Request) -> Figure | None:
-    columns = request.x, request.y or study.lock.columns.metric
-    frames = {fit: study.traces[fit] for fit in _chosen(study, request) if fit in study.traces}
-    series: Series = {
-        fit: (frame[columns[0]].to_numpy(), frame[columns[1]].to_numpy())
-        for fit, frame in frames.items()
-        if set(columns) <= set(frame.columns) and frame[columns[1]].notna().any()
+def scatter(subject: Subject, request: Request) -> Chart | None:
+    points = {
+        fit: [(subject.number(fit, request.x), subject.number(fit, request.y))] for fit in _fits(subject, request)
     }
-    return _draw(
-        study, request, series, columns, lambda index: style.point(index) | style.line(index) | {"markersize": 3}
+    points = {
+        fit: [(x, y)]
+        for fit, [(x, y)] in points.items()
+        if not math.isnan(x) and (not math.isnan(y) or subject.is_void(fit, request.y))
+    }
+    axes = subject.axis(request.x), subject.axis(request.y)
+    return _chart(subject, request, points, *axes, is_square={request.x, request.y} == {"delta", "test_delta"})
+
+
+def validation_test(subject: Subject) -> Chart | None:
+    if not subject.lock.columns.test_metric:
+        return None
+    caption = "Each fit's Δ in {metric}, against its Δ in {test_metric}.".format(**dict(subject.lock.columns))
+    return scatter(subject, Request(x="delta", y="test_delta", caption=caption))
+
+
+def traces(subject: Subject, request: Request) -> Chart | None:
+    fits, columns = _fits(subject, request), (request.x.strip("`"), request.y.strip("`"))
+    points = {fit: thinned(curve) for fit in fits[:MOST_TRACES] if (curve := subject.curve(fit, *columns))}
+    chart = _chart(subject, request, points, subject.axis(request.x), subject.axis(request.y))
+    if chart and len(fits) > MOST_TRACES:
+        chart.remarks.append(f"Only the first {MOST_TRACES:,} of {len(fits):,} fits are drawn.")
+    return chart
+
+
+def versus(subject: Subject, request: Request) -> Chart | None:
+    """This study's values against outside ones, or against those of the same cells in another study."""
+    fits, column = _fits(subject, request), request.y.strip("`")
+    if request.points:
+        other, table = "published", subject.study.table
+        theirs = {
+            fit: point[column]
+            for point in request.points
+            for fit in fits
+            if all(table.value(fit, name) == value for name, value in point.items() if name != column)
+        }
+    else:
+        other = request.study or subject.lock.replicates or ""
+        theirs = _counterparts(subject, other, fits, request.y)
+    points = {fit: [(x, subject.number(fit, request.y))] for fit, x in theirs.items() if not math.isnan(x)}
+    axis = subject.axis(request.y)
+    x, y = (replace(axis, label=f"{name}\n{axis.label}") for name in (other, subject.lock.study))
+    return _chart(subject, request, points, x, y, is_square=True)
+
+
+def _counterparts(subject: Subject, name: str, fits: list[Fit], expression: str) -> dict[Fit, float]:
+    workspace = subject.study.workspace
+    lock = locks.latest_if_frozen(workspace, name) if name else None
+    if not (lock and records.exists(workspace, lock)):
+        return {}
+    other, cells = Subject(RecordedStudy(workspace, lock)), subject.lock.twins_in(lock)
+    seeds = {seed: seed if seed in lock.seeds else lock.seeds[0] for seed in subject.lock.seeds}
+    twins = {fit: Fit(seeds[fit.seed], fit.stratum, cells.get(fit.cell, "")) for fit in fits if fit.seed in seeds}
+    return {fit: other.number(twin, expression) for fit, twin in twins.items() if twin in other.study.table.rows}
+
+
+def _fits(subject: Subject, request: Request) -> list[Fit]:
+    fits = [fit for fit in subject.study.plan.fits if subject.value(fit, request.cells) is True]
+    if not (best_of := request.best_of):
+        return fits
+    metric = quoted(subject.lock.columns.metric)
+    scores = {fit: subject.better * score for fit in fits if not math.isnan(score := subject.number(fit, metric))}
+    rivals = grouped(scores, lambda fit: (fit.seed, fit.stratum, value_key(subject.value(fit, best_of))))
+    best = {max(each, key=scores.__getitem__) for each in rivals.values()}
+    return [fit for fit in fits if fit in best]
+
+
+def _groups(subject: Subject, fits: Sequence[Fit], expression: str) -> list[tuple[Any, str, list[Fit]]]:
+    """Each value of an expression, in order, with its name and its fits. A text speaks for itself."""
+    values = {fit: subject.value(fit, expression) for fit in fits}
+    members, levels = grouped(fits, lambda fit: value_key(values[fit])), in_order(values.values())
+    return [
+        (level, name if isinstance(level, str) else f"{expression.strip('`')} = {name}", members[value_key(level)])
+        for level, name in zip(levels, names_of(levels), strict=True)
+    ]
+
+
+def _looks(subject: Subject, fits: list[Fit], expression: str) -> list[list[tuple[str, Look, list[Fit]]]]:
+    """Sets of groups that can be told apart, each of which needs panels of its own."""
+    groups = _groups(subject, fits, expression)
+    if len(groups) > len(COLOURS) and all(is_number(level) for level, _, _ in groups):
+        shades = np.array_split(np.arange(len(groups)), len(COLOURS))
+        return [[_shade(index, [groups[each] for each in shade]) for index, shade in enumerate(shades)]]
+    # Numbered over the whole study where the palette allows, so that a colour means one thing in every figure.
+    everywhere = [name for _, name, _ in _groups(subject, subject.study.plan.fits, expression)]
+    names = [name for _, name, _ in groups]
+    order = everywhere if len(everywhere) <= len(COLOURS) and set(names) <= set(everywhere) else names
+    place = {name: index % len(COLOURS) for index, name in enumerate(order)}
+    looks = [(name, nth_look(place[name]), members) for _, name, members in groups]
+    return [looks[start : start + len(COLOURS)] for start in range(0, len(looks), len(COLOURS))]
+
+
+def _shade(index: int, groups: list[tuple[Any, str, list[Fit]]]) -> tuple[str, Look, list[Fit]]:
+    """Neighbouring values under one name, in a colour that follows their order."""
+    channels = (
+        np.interp(index, np.linspace(0, len(COLOURS) - 1, len(_RAMP)), each) for each in zip(*_RAMP, strict=True)
+    )
+    look = nth_look(index)._replace(colour="#" + "".join(f"{round(channel):02x}" for channel in channels))
+    name = groups[0][1] + f" to {groups[-1][1].rpartition(' = ')[2]}" * (len(groups) > 1)
+    return name, look, [fit for _, _, members in groups for fit in members]
+
+
+def _chart(
+    subject: Subject, request: Request, points: Points, x: Axis, y: Axis, *, is_square: bool = False
+) -> Chart | None:
+    """A square one has the same range on both axes, and a line where they are equal."""
+    values = np.array([point for each in points.values() for point in each]).reshape(-1, 2)
+    if not np.isfinite(values).all(axis=1).any():
+        return None
+    fits, is_trace = list(points), request.kind == "traces"
+    for name, axis, label in (("x", x, request.x_label), ("y", y, request.y_label)):
+        axis.label = label or axis.label
+        axis.spacing = "log" if name in request.log else "linear" if name == "x" and not is_square else "any"
+    y.limits, x.has_origin = request.limits, x.has_origin and is_square
+    if is_square:
+        x.holds = y.holds = values[np.isfinite(values)]
+        x.marks = y.marks = request.band or ()
+    if request.panels:
+        divided = {name: members for _, name, members in _groups(subject, fits, request.panels)}
+    else:
+        divided = grouped(fits, lambda fit: ", ".join(fit.stratum))
+    regions = [Region(" to ".join(map(number, band)), *band)] if (band := sorted(request.band or [])) else []
+    panels = []
+    for looks in _looks(subject, fits, request.colour or "''"):
+        for title, members in divided.items():
+            inside = set(members)
+            drawn = [(name, look, mine) for name, look, each in looks if (mine := [f for f in each if f in inside])]
+            series = [
+                (_lines if is_trace else _dots)(name, look, [points[f] for f in mine]) for name, look, mine in drawn
+            ]
+            if is_square:
+                ends = [min(y.holds), max(y.holds)]
+                series.append(Series("equal", Look(GREY, dashes=":", weight=0.7), ends, ends))
+            places = {fit: points[fit][0][0] for _, _, mine in drawn for fit in mine}
+            thresholds = [] if is_trace or is_square else subject.thresholds(request.y, places)
+            axes = (replace(x), replace(y)) if is_trace else (x, y)
+            panels += [Panel(title, *axes, series, (), thresholds, regions)] if drawn else []
+    return Chart(request.caption, panels)
+
+
+def _dots(label: str, look: Look, points: list[list[tuple[float, float]]]) -> Series:
+    xs, ys = np.concatenate(points).T
+    void = np.isnan(ys)
+    return Series(
+        label, look._replace(opacity=0.85, weight=1 if xs.size < 200 else 0.6), xs[~void], ys[~void], (), xs[void]
     )
 
 
-def versus(study: RecordedStudy, request: Request) -> Figure | None:
-    """This study's values against outside ones, or against those of the same cells in another study."""
-    y, fits = request.y or "delta", _chosen(study, request)
-    if request.points:
-        other_name = "published"
-        theirs = {
-            fit: point[y]
-            for point in request.points
-            for fit in fits
-            if all(study.value(fit, name) == value for name, value in point.items() if name != y)
-        }
-    else:
-        other_name = request.study or study.lock.replicates or ""
-        theirs = _counterparts(study, other_name, fits, y)
-    label = style.axis_label(y, study.lock.columns.metric)
-    labels = {
-        "x_label": request.x_label or f"{other_name}\n{label}",
-        "y_label": request.y_label or f"{study.lock.study}\n{label}",
-    }
-    series: Series = {fit: (value, study.value(fit, y)) for fit, value in theirs.items()}
-    return _draw(study, request.model_copy(update=labels), series, (y, y), style.point, diagonal=True)
+def _lines(label: str, look: Look, curves: list[list[tuple[float, float]]]) -> Series:
+    xs, ys = np.concatenate([[*curve, (math.nan, math.nan)] for curve in curves])[:-1].T
+    return Series(label, look._replace(dashes="-", marker=look.marker if xs.size <= 200 else ""), xs, ys)
 
 
-def _counterparts(study: RecordedStudy, name: str, fits: list[FitId], expression: str) -> dict[FitId, Any]:
-    lock = versions.latest_if_frozen(study.workspace, name) if name else None
-    if not (lock and record.exists(study.workspace, lock)):
-        return {}
-    other, twins = RecordedStudy(study.workspace, lock), study.lock.twins_in(lock)
-    values = {}
-    for fit in fits:
-        seed = fit.seed if fit.seed in other.lock.seeds else other.lock.seeds[0]
-        twin = FitId(seed, fit.features, twins[fit.cell])
-        values[fit] = other.value(twin, expression) if twin in other.table else None
-    return values
-
-
-def _chosen(study: RecordedStudy, request: Request) -> list[FitId]:
-    fits = [fit for fit in study.lock.fits if study.value(fit, request.cells) is True]
-    if not request.best_of:
-        return fits
-    scores = {fit: score for fit in fits if (score := study.value(fit, study.lock.columns.metric)) is not None}
-    best: dict[Any, FitId] = {}
-    for fit in sorted(scores, key=scores.__getitem__):
-        best.setdefault((fit.seed, fit.features, study.value(fit, request.best_of)), fit)
-    return [fit for fit in fits if fit in best.values()]
-
-
-def _name(expression: str | None, value: Any) -> str:
-    """A text speaks for itself; a number needs its column."""
-    return value if isinstance(value, str) else f"{expression} = {style.short('none' if value is None else value)}"
-
-
-def _grouped(study: RecordedStudy, fits: list[FitId], expression: str) -> dict[str, list[FitId]]:
-    values = {fit: study.value(fit, expression) for fit in fits}
-    if all(isinstance(value, float | None) for value in values.values()):
-        fits = sorted(fits, key=lambda fit: (values[fit] is None, values[fit] or 0))
-    groups: dict[str, list[FitId]] = {}
-    for fit in fits:
-        groups.setdefault(_name(expression, values[fit]), []).append(fit)
-    return groups
-
-
-def _colours(study: RecordedStudy, fits: list[FitId], expression: str) -> dict[str, tuple[int, list[FitId]]]:
-    """Numbered over the whole study where the palette allows, so that a colour means one thing in every figure."""
-    groups, everywhere = _grouped(study, fits, expression), list(_grouped(study, study.lock.fits, expression))
-    order = everywhere if len(everywhere) <= len(style.COLOURS) else list(groups)
-    return {name: (order.index(name), group) for name, group in groups.items()}
-
-
-def _draw(
-    study: RecordedStudy,
-    request: Request,
-    series: Series,
-    columns: tuple[str, str],
-    look: Callable[[int], dict[str, Any]],
-    *,
-    diagonal: bool = False,
-    void: dict[FitId, float] | None = None,
-) -> Figure | None:
-    """`void` gives the x of fits whose y is unknown. Leaving them out would hide the worst results."""
-    void = void or {}
-    series = {fit: pair for fit, pair in series.items() if pair[0] is not None and pair[1] is not None}
-    if not series:
-        return None
-    is_trace, metric = request.kind == "traces", study.lock.columns.metric
-    panels = dict(list(_grouped(study, [*series, *void], request.panels or "features").items())[: style.MOST_PANELS])
-    colours = _colours(study, list(series), request.colour or "''")
-    figure, all_axes = style.panels(len(panels), share=False if is_trace else "all")
-    for axes, (title, members) in zip(all_axes, panels.items(), strict=True):
-        inside = set(members)
-        for index, group in colours.values():
-            pairs = [series[fit] for fit in group if fit in inside]
-            if is_trace:
-                for x, y in pairs:
-                    axes.plot(x, y, **look(index))
-            elif pairs:
-                axes.plot(*zip(*pairs, strict=True), **look(index))
-        style.mark_void(axes, [void[fit] for fit in members if fit in void])
-        style.title(axes, title)
-    for axes in all_axes:
-        note = _frame(axes, request, [] if is_trace else list(series.values()), diagonal)
-        if not (is_trace or diagonal):
-            style.tick_levels(axes, [*(x for x, _ in series.values()), *void.values()])
-    given = request.x_label, request.y_label
-    x_label, y_label = (own or style.axis_label(column, metric) for own, column in zip(given, columns, strict=True))
-    style.label_axes(all_axes, x_label + note if diagonal else x_label, y_label + note)
-    entries: list = [(name, style.key(look(index))) for name, (index, _) in colours.items() if name]
-    if request.band:
-        entries.append((" to ".join(map(style.number, request.band)), Patch(color=style.BAND)))
-    if void:
-        entries.append(("void", style.key(style.VOID)))
-    if diagonal:
-        entries.append(("equal", style.key(_DIAGONAL)))
-    style.legend_below(figure, entries)
-    return figure
-
-
-def _frame(axes: Axes, request: Request, points: list[tuple[float, float]], diagonal: bool) -> str:
-    values = [value for pair in points for value in (pair if diagonal else pair[1:])]
-    sizes = sorted(abs(value) for value in values if value) or [0.0]
-    scale = max(map(abs, request.band)) if request.band else sizes[len(sizes) // 2]
-    style.plain_ticks(axes.xaxis)
-    note = "" if "y" in request.log else style.signed_scale(axes, "y", values, scale)
-    if diagonal:
-        style.signed_scale(axes, "x", values, scale)
-        axes.plot([min(values), max(values)], [min(values), max(values)], **_DIAGONAL)
-    if request.band:
-        axes.axhspan(request.band[0], request.band[1], color=style.BAND, zorder=0, linewidth=0)
-    if request.limits:
-        axes.set_ylim(request.limits[0], request.limits[1])
-    for which in request.log:
-        if getattr(axes.dataLim, f"{which}max") > 0:
-            style.logarithmic(axes, which)
-    return note
+KINDS: dict[str, Callable[[Subject, Request], Chart | None]] = {"scatter": scatter, "traces": traces, "versus": versus}

@@ -1,97 +1,105 @@
 """registrations/<study>.figures.yaml: further figures that a study asks for. It is no part of the lock."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
-from switchback.storage import yaml_files as documents
+from switchback.expressions import checking, syntax
+from switchback.model.document import ColumnName, Text, validate
 from switchback.model.errors import suggest
-from switchback.expressions import checking
-from switchback.judge import table
-from switchback.expressions.syntax import ExpressionError
-from switchback.storage import locks as versions
-from switchback.registration.schema import Expression, Identifier, Text, Value
-from switchback.lifecycle.recorded import RecordedStudy
 from switchback.model.values import Name, Real, Strict, as_list
-from switchback.model.document import validate
+from switchback.registration.schema import Value
+from switchback.report.figures.subject import Subject, is_number
+from switchback.storage import locks, yaml_files
 
-Axis = Literal["x", "y"]
-Span = Annotated[list[Real], Field(min_length=2, max_length=2)]
+
+def _has_length(ends: list[float]) -> list[float]:
+    if ends[0] == ends[1]:
+        raise ValueError("expected two different numbers")
+    return ends
+
+
+Span = Annotated[list[Real], Field(min_length=2, max_length=2), AfterValidator(_has_length)]
 
 
 class Request(Strict):
+    """Once loaded, `x` and `y` are filled in, and each expression is canonical."""
+
     kind: Literal["scatter", "traces", "versus", "traverse-step", "probe-triangle"] = "scatter"
     caption: Text
-    x: Expression = "epoch"
-    y: Expression | None = None  # default: the metric for traces, and otherwise delta
-    cells: Expression = "true"
-    colour: Expression | None = None
-    panels: Expression | None = None  # default: the feature set
-    best_of: Expression | None = None  # keep only the fit with the lowest metric for each value of this
-    log: Annotated[list[Axis], BeforeValidator(as_list)] = []
+    x: Text = "epoch"
+    y: Text = ""  # default: the metric for traces, and otherwise delta
+    cells: Text = "true"
+    colour: Text | None = None
+    panels: Text | None = None  # default: the strata
+    best_of: Text | None = None  # keep only the fit with the best metric for each value of this
+    log: Annotated[list[Literal["x", "y"]], BeforeValidator(as_list)] = []
     band: Span | None = None
     limits: Span | None = None  # of y
     x_label: Text | None = None
     y_label: Text | None = None
     study: Name | None = None  # for `versus`; default: the study that this one replicates
-    points: list[dict[Identifier, Value]] = []  # for `versus`: outside values, each with the columns that find its fit
+    points: list[dict[ColumnName, Value]] = []  # for `versus`: outside values, each with the columns that find its fit
 
 
 class Requests(Strict):
     figures: dict[Annotated[str, Field(pattern=r"^[\w-]{1,60}$")], Request | None] = {}
 
 
-def load_requests(study: RecordedStudy) -> dict[str, Request]:
+def load_requests(subject: Subject) -> dict[str, Request | None]:
     """A replication takes over the figures of what it replicates; `name: null` drops one."""
-    workspace = study.workspace
+    workspace = subject.study.workspace
     requests: dict[str, Request | None] = {}
-    for lock in reversed(study.lock.lineage(partial(versions.latest_if_frozen, workspace))):
+    for lock in reversed(subject.lock.lineage(partial(locks.latest_if_frozen, workspace))):
         for path in sorted(workspace.registrations.glob(f"{lock.study}.figures.y*ml")):
-            requests |= _read(path, study, inherited=lock is not study.lock)
-    return {name: request for name, request in requests.items() if request}
+            requests |= _read(path, subject, inherited=lock is not subject.lock)
+    return requests
 
 
-def _read(path: Path, study: RecordedStudy, *, inherited: bool) -> dict[str, Request | None]:
-    document = documents.load(path)
+def _read(path: Path, subject: Subject, *, inherited: bool) -> dict[str, Request | None]:
+    document = yaml_files.load(path)
     parsed = validate(Requests, document.data or {}, document)
-    requests = {} if isinstance(parsed, list) else dict(parsed.figures)
-    for name, request in requests.items():
-        problems = _problems(request, study) if request else []
-        if problems and inherited:
-            requests[name] = None  # it speaks of columns that this replication lacks
-        for key, cause in [] if inherited else problems:
-            document.report(("figures", name, key), cause)
+    requests = {}
+    for name, given in {} if isinstance(parsed, list) else parsed.figures.items():
+        request, problems = _resolved(given, subject) if given else (None, [])
+        if not problems:
+            requests[name] = request
+        elif not inherited:  # a replication may lack the columns that its original's figures speak of
+            for key, cause in problems:
+                document.report(("figures", name, key), cause)
     document.raise_problems()
     return requests
 
 
-def _problems(request: Request, study: RecordedStudy) -> list[tuple[str, str]]:
-    vocabulary = table.vocabulary(study.lock, study.table)
-    vocabulary.outcomes = set()  # the fits have run, so every column is there to draw
+def _resolved(request: Request, subject: Subject) -> tuple[Request, list[tuple[str, str]]]:
+    """With the keys at fault, and why. A whole column's name, such as val/loss, needs no backticks."""
+    vocabulary = replace(subject.study.table.vocabulary, outcomes=set())  # the fits have run, so all can be drawn
+    is_trace, problems = request.kind == "traces", []
+    y = request.y or (subject.lock.columns.metric if is_trace else "delta")
+    keys: dict[str, Any] = dict(request) | {"y": y}
     wanted = {"cells": "truth", "colour": "any", "panels": "any", "best_of": "any"}
-    problems = []
-    if request.kind == "traces":
-        columns = {column for trace in study.traces.values() for column in trace.columns} - {"features", "cell"}
-        for axis, column in (("x", request.x), ("y", request.y or study.lock.columns.metric)):
-            if column not in columns:
-                problems.append((axis, f"the traces have no '{column}'{suggest(column, columns)}"))
-    else:
-        wanted |= {"y": "number"} | ({"x": "number"} if request.kind == "scatter" else {})
+    wanted |= {} if is_trace else {"y": "number"} | ({"x": "number"} if request.kind == "scatter" else {})
+    for key in "xy" if is_trace else "":
+        if (column := keys[key].strip("`")) not in subject.trace_columns:
+            problems.append((key, f"the traces have no '{column}'{suggest(column, subject.trace_columns)}"))
+        keys[key] = syntax.quoted(column)
     for key, kind in wanted.items():
         try:
-            if expression := getattr(request, key):
-                checking.check(expression, vocabulary, kind, per_cell=True)
-        except ExpressionError as error:
+            if text := keys[key]:
+                keys[key] = syntax.quoted(text) if text in vocabulary.kinds else syntax.canonical(text)
+                checking.check(keys[key], vocabulary, kind, per_cell=True)
+        except syntax.ExpressionError as error:
             problems += [(key, cause) for cause in error.args]
     for point in request.points:
-        problems += [
-            ("points", f"no column '{name}'{suggest(name, vocabulary.kinds)}")
-            for name in point.keys() - vocabulary.kinds
-        ]
-        if not isinstance(point.get(request.y or "delta"), int | float):
-            problems.append(("points", f"each point needs a number for {request.y or 'delta'}"))
-    if request.study and request.study not in study.workspace.studies():
-        problems.append(("study", f"no study '{request.study}'{suggest(request.study, study.workspace.studies())}"))
-    return problems
+        unknown = [name for name in point if name not in vocabulary.kinds]
+        problems += [("points", f"no column '{name}'{suggest(name, vocabulary.kinds)}") for name in unknown]
+        if not is_number(point.get(y.strip("`"))):
+            problems.append(("points", f"each point needs a number for {y}"))
+    if request.limits and "y" in request.log and min(request.limits) <= 0:
+        problems.append(("limits", "both must be above 0, since y is logarithmic"))
+    if request.study and request.study not in (studies := subject.study.workspace.studies()):
+        problems.append(("study", f"no study '{request.study}'{suggest(request.study, studies)}"))
+    return request if problems else request.revised(**keys), problems

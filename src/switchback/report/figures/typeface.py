@@ -1,38 +1,81 @@
-"""A cut of matplotlib's typeface that is quick to embed.
+"""The figures' font: which characters it has, how wide they are, and a cut of it that is quick to embed."""
 
-Each PDF takes its glyphs from the font file afresh, which takes six times as long with all of DejaVu Sans.
-A figure uses the cut or the installed fonts, never both: a PDF lists its fonts in the order of their paths, so its
-bytes would depend on where the temporary folder lies.
-"""
-
-import os
+import unicodedata
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import matplotlib
 from fontTools import subset
-from matplotlib.font_manager import FontEntry, fontManager
+from matplotlib.font_manager import FontProperties
+from matplotlib.ft2font import FT2Font, LoadFlags
 
-CUT = "DejaVu Sans Cut"
-_CHARACTERS = [*range(0x20, 0x180), *range(0x391, 0x3CA), *map(ord, "–—‘’“”…−√≈≤≥")]  # Latin, Greek and signs
+SIZE = 9  # points
+_WHOLE = Path(matplotlib.get_data_path()) / "fonts" / "ttf" / "DejaVuSans.ttf"
+_USUAL = {*map(chr, range(0x20, 0x7F)), *"Δθε±×÷·°−∞√²…–‘’"}
 
 
 @cache
-def install() -> TemporaryDirectory[str]:
-    """Call before forking. The cache holds the folder, which goes when the process ends."""
-    os.environ.pop("MPL_IGNORE_SYSTEM_FONTS", None)  # it would hide the cut, and no system font is used anyway
-    options = subset.Options(legacy_kern=True, notdef_outline=True)
-    options.drop_tables += ["GSUB", "GPOS", "GDEF", "MATH", "FFTM"]
-    font = subset.load_font(Path(matplotlib.get_data_path()) / "fonts" / "ttf" / "DejaVuSans.ttf", options)
-    subsetter, folder = subset.Subsetter(options), TemporaryDirectory()
-    subsetter.populate(unicodes=_CHARACTERS)
+def _face() -> FT2Font:
+    return FT2Font(str(_WHOLE))
+
+
+@cache
+def _advance(character: str) -> float | None:
+    """In points; None if the font lacks it."""
+    if not (index := _face().get_char_index(ord(character))):
+        return None
+    _face().set_size(SIZE, 72)
+    return _face().load_glyph(index, LoadFlags.NO_HINTING).linearHoriAdvance / 65536
+
+
+def lacks(character: str) -> bool:
+    return _advance(character) is None
+
+
+def width(text: str) -> float:
+    """A character that the viewer's own fonts must supply is taken to be as wide as an emoji."""
+    return sum(1.25 * SIZE if (advance := _advance(character)) is None else advance for character in text)
+
+
+def cleaned(text: str, *, spell: bool) -> str:
+    """On one line, with code points for what XML cannot hold and, if `spell`, for what the font lacks."""
+    return "".join(
+        f"[U+{ord(c):04X}]" if unicodedata.category(c) in ("Cc", "Cs", "Cn") or (spell and lacks(c)) else c
+        for c in " ".join(text.split())
+    )
+
+
+def wrapped(text: str, room: float, most: int) -> list[str]:
+    """At most `most` lines, each no wider than `room`."""
+    lines: list[str] = []
+    while text and len(lines) < most:
+        is_last, end, used = len(lines) == most - 1, 0, 0.0
+        while end < len(text) and (used := used + width(text[end])) <= room + 1e-6:
+            end += 1
+        if end < len(text) and is_last:
+            return [*lines, text[: max(end - 3, 1)] + "…"]
+        if end < len(text) and (space := text.rfind(" ", 0, end + 1)) > 0:
+            end = space
+        lines.append(text[: max(end, 1)])
+        text = text[max(end, 1) :].lstrip()
+    return lines
+
+
+def font_for(text: str) -> FontProperties:
+    """Named by its file, so that no installed font is consulted and matplotlib's list of fonts is left alone."""
+    folder = _cut(frozenset(c for c in set(text) - _USUAL if not lacks(c)))
+    return FontProperties(family=["DejaVu Sans", "sans-serif"], size=SIZE, fname=Path(folder.name) / "cut.ttf")
+
+
+@cache  # which holds the folder until the process ends
+def _cut(unusual: frozenset[str]) -> TemporaryDirectory[str]:
+    """Each PDF takes its glyphs from the font file afresh, which is several times slower with the whole font."""
+    options = subset.Options(notdef_outline=True, hinting=False)
+    options.drop_tables += ["GDEF", "GPOS", "GSUB", "MATH", "FFTM", "kern"]
+    font, subsetter = subset.load_font(_WHOLE, options, dontLoadGlyphNames=True), subset.Subsetter(options)
+    subsetter.populate(text="".join(sorted(_USUAL | unusual)))
     subsetter.subset(font)
-    font.save(path := f"{folder.name}/cut.ttf")
-    fontManager.ttflist.append(FontEntry(path, name=CUT, weight=400, size="scalable"))
+    folder = TemporaryDirectory()
+    font.save(Path(folder.name) / "cut.ttf")
     return folder
-
-
-def unnamed_in(svg: bytes) -> bytes:
-    """An SVG names its fonts for the viewer, which has no such cut."""
-    return svg.replace(f"font-family: '{CUT}', ".encode(), b"font-family: ")

@@ -1,0 +1,471 @@
+"""A chart laid out at one width, and saved as SVG or PDF.
+
+Every text is measured and placed here, in points from the top left. matplotlib's own ticks, legends and layout would
+take most of a small study's time, and would not keep labels apart.
+"""
+
+import io
+import math
+import warnings
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, NamedTuple
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.text import Text
+from matplotlib.transforms import Affine2D
+
+from switchback.report.figures import scales, typeface
+from switchback.report.figures.chart import (
+    FAINT,
+    GREY,
+    IN_THE_DARK,
+    INK,
+    PAPER,
+    SHADE,
+    Axis,
+    Chart,
+    Look,
+    Panel,
+    Series,
+    number,
+)
+from switchback.report.figures.scales import Array, Scale
+
+NARROW, WIDE = 288, 504  # points: a phone or one column of a paper, and a page
+LINE, EDGE, KEY = 11.5, 4, 20  # a line of text, the figure's margin, and a legend's sample
+_VOID, _SHADED = Look(INK, "x"), Look(SHADE, "s", weight=2)
+_SETTINGS = {
+    "text.parse_math": False,  # a $ in a user's text stays a $
+    "text.hinting": "no_hinting",
+    "font.sans-serif": ["Verdana"],  # as wide as DejaVu Sans, for viewers that lack that
+    "svg.fonttype": "none",
+    "svg.hashsalt": "switchback",
+    "pdf.fonttype": 42,  # publishers refuse Type 3
+    "ps.fonttype": 42,  # the PDF writer reads this one too, and would embed the font again for characters past 255
+}
+_METADATA = {"svg": {"Date": None, "Creator": None}, "pdf": {"CreationDate": None, "Creator": None, "Producer": None}}
+_DARK_RULES = "".join(
+    f'[style*="{part}: {light}"]{{{part}:{dark}!important}}'
+    for light, dark in IN_THE_DARK.items()
+    for part in ("fill", "stroke")
+)
+
+
+def own_settings() -> AbstractContextManager[None]:
+    """Ours in place of the user's, which come back afterwards."""
+    defaults = {key: value for key, value in dict.items(matplotlib.rcParamsDefault) if key != "backend"}
+    return matplotlib.rc_context(defaults | _SETTINGS)
+
+
+def saved(figure: Figure, suffix: str) -> bytes:
+    content = io.BytesIO()
+    with warnings.catch_warnings():
+        if suffix == "svg":  # its text stays text, which the viewer draws with whatever font has it
+            warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        figure.savefig(content, format=suffix, metadata=_METADATA[suffix])
+    dark = f"@media (prefers-color-scheme: dark){{{_DARK_RULES}}}</style>".encode()
+    return content.getvalue().replace(b"</style>", dark, 1) if suffix == "svg" else content.getvalue()
+
+
+class Box(NamedTuple):
+    left: float
+    top: float
+    width: float
+    height: float
+
+    @property
+    def right(self) -> float:
+        return self.left + self.width
+
+    @property
+    def bottom(self) -> float:
+        return self.top + self.height
+
+
+def needs_a_page(chart: Chart) -> bool:
+    """Whether it is better drawn wide, where there is room."""
+    labels = (row for panel in chart.panels for row in panel.rows)
+    return _columns(chart) > 1 or any(typeface.width(label) > 0.42 * NARROW for label in labels)
+
+
+def _columns(chart: Chart) -> int:
+    panels = chart.panels
+    pairs = zip(panels[::2], panels[1::2], strict=False)
+    return min(len(panels), 2) if all(left.rows == right.rows for left, right in pairs) else 1
+
+
+class Layout:
+    """Builds `figure`. With `spell`, characters that the font lacks are written as code points."""
+
+    def __init__(self, chart: Chart, width: float, *, spell: bool = False) -> None:
+        self.chart, self.width, self.spell = chart, width, spell
+        self.figure = Figure(dpi=72, facecolor=PAPER)
+        self._flip = Affine2D().scale(1 / 72, -1 / 72)
+        self._page = self._flip + self.figure.dpi_scale_trans
+        self._boxes: dict[Axes, Box] = {}
+        self._rules: dict[tuple[str, float], list[tuple[float, float]]] = {}
+        self._scales = self._fit_scales()
+        self.height = math.ceil((self._draw_panels() + EDGE) / 3) * 3  # a whole number of CSS pixels
+        self._finish()
+
+    @property
+    def text(self) -> str:
+        return "".join(text.get_text() for text in self.figure.texts)
+
+    @property
+    def remarks(self) -> list[str]:
+        """Sentences that explain its marks."""
+        panels = self.chart.panels
+        explained = {
+            "A named line is that claim's threshold, and is dark where the claim reads a fit.": any(
+                panel.thresholds and not any(region.row is not None for region in panel.regions) for panel in panels
+            ),
+            "A cross marks a void fit: it or its anchor diverged or failed.": any(
+                len(series.void) for panel in panels for series in panel.series
+            ),
+        }
+        return [sentence for sentence, applies in explained.items() if applies]
+
+    def _fit_scales(self) -> dict[Axis, Scale]:
+        data: dict[Axis, list[Any]] = {}
+        marks: dict[Axis, list[float]] = {}
+        for panel in self.chart.panels:
+            data.setdefault(panel.place_axis, []).extend(part for s in panel.series for part in (s.places, s.void))
+            values = data.setdefault(panel.value_axis, [])
+            values += [series.values for series in panel.series]
+            values += [np.ravel(series.intervals) for series in panel.series if not series.look.dashes]
+            edges = [end for region in panel.regions if region.row is None for end in (region.low, region.high)]
+            marks.setdefault(panel.value_axis, []).extend([*(each.value for each in panel.thresholds), *edges])
+        room_for = 6 if self.chart.panels[0].rows else 14
+        return {
+            axis: scales.fitted(axis, np.concatenate([[], *parts]), list(dict.fromkeys(marks.get(axis, []))), room_for)
+            for axis, parts in data.items()
+        }
+
+    def _finish(self) -> None:
+        for (colour, weight), points in self._rules.items():
+            xs, ys = zip(*points, strict=True)
+            self.figure.add_artist(Line2D(xs, ys, lw=weight, color=colour, transform=self._page, zorder=-1))
+        font = typeface.font_for(self.text)
+        for text in self.figure.texts:
+            text.set_fontproperties(font)
+        self._flip.translate(0, self.height / 72)
+        self.figure.set_size_inches(self.width / 72, self.height / 72)
+        for axes, box in self._boxes.items():
+            shares = np.array([box.left, self.height - box.bottom, box.width, box.height]) / (
+                (self.width, self.height) * 2
+            )
+            axes.set_position(tuple(shares.round(6)))
+
+    # Text and rules
+
+    def _lines(self, text: str, room: float, most: int = 3) -> list[str]:
+        parts = (typeface.cleaned(part, spell=self.spell) for part in text.split("\n")[:4])
+        return [line for part in parts for line in typeface.wrapped(part, room, most)]
+
+    def _write(self, lines: Sequence[str], x: float, y: float, align: str, colour: str = INK, turn: int = 0) -> None:
+        """From y downwards; or if turned, from x rightwards."""
+        for index, line in enumerate(lines):
+            shift = (index + 0.78) * LINE
+            spot = (round(x + shift, 2), round(y, 2)) if turn else (round(x, 2), round(y + shift, 2))
+            look: dict[str, Any] = {"ha": align, "rotation": turn, "rotation_mode": "anchor", "color": colour}
+            self.figure.texts.append(Text(*spot, line, transform=self._page, figure=self.figure, **look))
+
+    def _rule(self, start: tuple[float, float], end: tuple[float, float], colour: str, weight: float = 0.7) -> None:
+        self._rules.setdefault((colour, weight), []).extend([start, end, (math.nan, math.nan)])
+
+    def _axis_title(self, axis: Axis, room: float) -> list[str]:
+        scale, words = self._scales[axis], {-1: "lower is better", 1: "higher is better"}
+        if axis.has_origin:
+            words = {-1: "negative is better", 1: "positive is better"}
+        notes = [words[axis.better]] if axis.better else []
+        notes += [f"log beyond ±{number(scale.linear_within)}"] if scale.linear_within else []
+        return self._lines(axis.label, room) + self._lines("; ".join(notes), room)
+
+    def _ticks(self, axis: Axis, length: float, *, is_upright: bool) -> dict[float, list[str]]:
+        if axis.levels:
+            every = math.ceil(len(axis.levels) * 34 / length)
+            room = every * length / len(axis.levels) - 4
+            return {place: self._lines(axis.levels[place], room) for place in range(0, len(axis.levels), every)}
+        ticks = self._scales[axis].ticks(length, lambda text: LINE if is_upright else typeface.width(text) + 5)
+        return {tick: [text] for tick, text in ticks.items()}
+
+    # Panels
+
+    def _draw_panels(self) -> float:
+        """Returns where they end."""
+        panels, columns = self.chart.panels, _columns(self.chart) if self.width > NARROW else 1
+        self._height = 160 if len(panels) <= 2 else 125  # of a panel without rows
+        gutters = [0.0] * columns
+        sides = [self._side(panel, panels[i - 1] if i % columns else None) for i, panel in enumerate(panels)]
+        for index, (title, labels) in enumerate(sides):
+            needed = LINE * len(title) + 3 * bool(title) + _widest(labels.values()) + 6
+            gutters[index % columns] = max(gutters[index % columns], needed)
+        names = (self._lines(" ".join(each.claims), 40) for p in panels if not p.rows for each in p.thresholds)
+        right = max(_widest(names) + 9, 12)
+        width = (self.width - EDGE - sum(gutters)) / columns - right
+        keys = [self._keys(panel) for panel in panels]
+        shared = {label: look for each in keys for label, look in each.items()}
+        is_shared = len(set(shared.values())) == len(shared) and all(each.items() <= shared.items() for each in keys)
+        top = float(EDGE)
+        for first in range(0, len(panels), columns):
+            row = range(first, min(first + columns, len(panels)))
+            starts = [EDGE + sum(gutters[:column]) + column * (width + right) for column in range(columns)]
+            boxes = {i: Box(starts[i - first] + gutters[i - first], 0, width, 0) for i in row}
+            titles = {i: self._lines(panels[i].title, width + gutters[i - first] * bool(panels[i].rows)) for i in row}
+            below_titles = top + LINE * max(map(len, titles.values())) + 3
+            start = below_titles + max(self._headroom(panels[i], width) for i in row)
+            ends = []
+            for i in row:
+                left = starts[i - first] if _widest([titles[i]]) > width else boxes[i].left
+                self._write(titles[i], (left + boxes[i].right) / 2, top, "center")
+                end = self._draw_panel(panels[i], boxes[i]._replace(top=start), starts[i - first], *sides[i])
+                room = width + gutters[i - first] + right - EDGE
+                ends.append(end if is_shared else self._legend(keys[i], Box(starts[i - first], end, room, 0)))
+            top = max(ends) + 10
+        return self._legend(shared if is_shared else {}, Box(EDGE, top - 10, self.width - 2 * EDGE, 0))
+
+    def _side(self, panel: Panel, neighbour: Panel | None) -> tuple[list[str], dict[float, list[str]]]:
+        """The title and labels on a panel's left, without what its neighbour says already."""
+        if self.chart.is_diagram:
+            return [], {}
+        if panel.rows:
+            return [], {} if neighbour else dict(enumerate(self._row_labels(panel)))
+        title = self._axis_title(panel.value_axis, self._height + 16)
+        is_said = neighbour and title == self._axis_title(neighbour.value_axis, self._height + 16)
+        return [] if is_said else title, self._ticks(panel.value_axis, self._height, is_upright=True)
+
+    def _row_labels(self, panel: Panel) -> list[list[str]]:
+        room = self.width * (
+            0.36 if self.width > NARROW and _columns(self.chart) > 1 else 0.42 + 0.1 * (self.width > NARROW)
+        )
+        return [self._lines(row, room, 4) for row in panel.rows]
+
+    def _threshold_names(self, panel: Panel, length: float) -> dict[float, list[str]]:
+        """With its value, where that has no room for a tick."""
+        ticks = self._ticks(panel.value_axis, length, is_upright=not panel.rows) if panel.thresholds else {}
+        shown = [each for each in panel.thresholds if 0 <= self._scales[panel.value_axis].share(each.value) <= 1]
+        room = min(length / max(len(shown), 1) - 4, 70) if panel.rows else 40
+        return {
+            value: self._lines(" ".join(claims) + ("" if value in ticks else f" {number(value)}"), room, 4)
+            for value, claims, _ in sorted(shown)
+        }
+
+    def _headroom(self, panel: Panel, width: float) -> float:
+        names = self._threshold_names(panel, width) if panel.rows else {}
+        return LINE * max(map(len, names.values())) + 6 if names else 0
+
+    def _draw_panel(
+        self, panel: Panel, box: Box, left: float, title: list[str], labels: dict[float, list[str]]
+    ) -> float:
+        """Returns where its axis's title ends."""
+        values, places = self._scales[panel.value_axis], self._scales[panel.place_axis]
+        if panel.rows:
+            pitch = max(LINE * max(map(len, self._row_labels(panel))) + 3, 17)
+            box, places = box._replace(height=pitch * len(panel.rows)), Scale(len(panel.rows) - 0.5, -0.5)
+        elif self.chart.is_diagram:
+            box = box._replace(height=box.width * (values.high - values.low) / (places.high - places.low))
+        else:
+            box = box._replace(height=self._height)
+        x, y = (values, places) if panel.rows else (places, values)
+        axes = self.figure.add_axes((0, 0, 1, 1), label=panel.title)
+        self._boxes[axes] = box
+        _Plot(axes, panel, places, values, box).draw()
+        for note in panel.notes:
+            lines, spot = note.text.split("\n"), box.bottom - float(y.share(note.y)) * box.height
+            across = box.left + float(x.share(note.x)) * box.width
+            self._write(lines, across, spot - LINE * len(lines) / 2, note.align, note.colour)
+        if self.chart.is_diagram:
+            return box.bottom
+        self._write(title, left, box.top + box.height / 2, "center", turn=90)
+        for value in range(len(panel.rows)) if panel.rows else labels:
+            spot, lines = box.bottom - float(y.share(value)) * box.height, labels.get(value, [])
+            self._write(lines, box.left - 5, spot - LINE * len(lines) / 2, "right")
+            self._rule((box.left - 3 * (not panel.rows), spot), (box.right, spot), SHADE)
+        self._name_thresholds(panel, box)
+        if panel.value_axis.has_origin and 0 < (origin := float(values.share(0))) < 1:
+            self._rule(*_across(box, origin, is_upright=bool(panel.rows)), GREY)
+        return self._draw_foot(panel.value_axis if panel.rows else panel.place_axis, box, left)
+
+    def _draw_foot(self, axis: Axis, box: Box, left: float) -> float:
+        self._rule((box.left, box.bottom), (box.right, box.bottom), GREY)
+        ticks = self._ticks(axis, box.width, is_upright=False)
+        for tick, lines in ticks.items():
+            spot = box.left + float(self._scales[axis].share(tick)) * box.width
+            if left <= spot - _widest([lines]) / 2 and spot + _widest([lines]) / 2 <= box.right + 11:
+                self._rule((spot, box.bottom), (spot, box.bottom + 3), GREY)
+                self._write(lines, spot, box.bottom + 4, "center")
+        top = box.bottom + 6 + LINE * max(map(len, ticks.values()), default=0)
+        title = self._axis_title(axis, max(box.width + 16, box.right - left))
+        centre = min(box.left + box.width / 2, box.right + 8 - _widest([title]) / 2)
+        self._write(title, centre, top, "center")
+        return top + LINE * len(title)
+
+    def _name_thresholds(self, panel: Panel, box: Box) -> None:
+        """Each name stands at the end of its line, or as near as the others allow."""
+        length = box.width if panel.rows else box.height
+        names = self._threshold_names(panel, length)
+        shares = self._scales[panel.value_axis].share(list(names))
+        sizes = [_widest([lines]) + 4 if panel.rows else LINE * len(lines) for lines in names.values()]
+        for lines, share, spot in zip(names.values(), shares, _spread(shares * length, sizes, length), strict=True):
+            start, end = _across(box, share, is_upright=bool(panel.rows))
+            self._rule(start, end, FAINT)
+            if panel.rows:
+                self._rule(end, (box.left + spot, box.top - 5), FAINT)
+                self._write(lines, box.left + spot, box.top - 5 - LINE * len(lines), "center")
+            else:
+                self._rule(end, (box.right + 5, box.bottom - spot), FAINT)
+                self._write(lines, box.right + 6, box.bottom - spot - LINE * len(lines) / 2, "left")
+
+    # Legends
+
+    def _keys(self, panel: Panel) -> dict[str, Look]:
+        """Only what the panel shows; a line that misses it says so."""
+        keys, scale = {}, self._scales[panel.value_axis]
+        for series in panel.series:
+            strays = _strays(series, scale)
+            side = strays[~np.isnan(strays)] if series.look.dashes else []
+            label = series.label + (f" ({'above' if side[0] else 'below'} the panel)" if len(side) else "")
+            keys |= {label: series.look} if series.label and (len(series.values) or len(series.void)) else {}
+        keys |= {region.label: _SHADED for region in panel.regions if region.label}
+        if any(not series.look.dashes and np.any(_strays(series, scale) >= 0) for series in panel.series):
+            keys["beyond the axis"] = Look(INK, ">" if panel.rows else "^")
+        return keys | ({"void": _VOID} if any(len(series.void) for series in panel.series) else {})
+
+    def _legend(self, keys: dict[str, Look], box: Box) -> float:
+        """Returns where it ends."""
+        labels = [self._lines(label, box.width - KEY) for label in keys]
+        widths, top = [KEY + _widest([lines]) + 9 for lines in labels], box.top + 4 * bool(keys)
+        if sum(widths) - 9 > box.width:
+            widths = [max(widths)] * max(int((box.width + 9) / max(widths)), 1)
+        entries = list(zip(labels, keys.values(), strict=True))
+        for first in range(0, len(entries), len(widths) or 1):
+            left, row = box.left + (box.width + 9 - sum(widths)) / 2, entries[first : first + len(widths)]
+            for (lines, look), width in zip(row, widths, strict=False):
+                sample = [left, left + 8, left + 16], [top + LINE / 2] * 3
+                self.figure.add_artist(Line2D(*sample, transform=self._page, markevery=[1], **_style(look)))
+                self._write(lines, left + KEY, top, "left")
+                left += width
+            top += LINE * max(len(lines) for lines, _ in row)
+        return top
+
+
+class _Plot(NamedTuple):
+    """What lies within a panel's axes, in the data's own units."""
+
+    axes: Axes
+    panel: Panel
+    places: Scale
+    values: Scale
+    box: Box
+
+    def draw(self) -> None:
+        axes, panel, values = self.axes, self.panel, self.values
+        axes.set_axis_off()
+        for name, scale in zip("xy", self._as_xy(self.places, values), strict=True):
+            if scale.is_log or scale.linear_within:
+                getattr(axes, f"set_{name}scale")("function", functions=(scale.forward, scale.inverse))
+            getattr(axes, f"set_{name}lim")(scale.low, scale.high)
+        for _, low, high, row in panel.regions:
+            span = (self.places.low, self.places.high) if row is None else (row - 0.42, row + 0.42)
+            self._fill(span, [(low, high)] * 2, Look(FAINT, opacity=0.4))
+        for threshold in panel.thresholds:
+            look = Look(INK, "|" if panel.rows else "_", weight=2.2)
+            self._plot(threshold.places, [threshold.value] * len(threshold.places), look, " ".join(threshold.claims))
+        lane = 0
+        for series in panel.series:
+            self._draw_series(series)
+            if len(series.void):  # on the worse edge, since there is no value to show
+                inset = (3 + 5 * lane) / (self.box.width if panel.rows else self.box.height)
+                edge = _at(values, inset if panel.value_axis.better > 0 else 1 - inset)
+                self._plot(series.void, [edge] * len(series.void), Look(series.look.colour, "x"), "void")
+                lane += not panel.rows
+
+    def _as_xy(self, places: Any, values: Any) -> tuple[Any, Any]:
+        return (values, places) if self.panel.rows else (places, values)
+
+    def _draw_series(self, series: Series) -> None:
+        places, values, look = np.asarray(series.places, float), np.asarray(series.values, float), series.look
+        if len(series.intervals) and look.dashes:
+            self._fill(places, series.intervals, look._replace(opacity=0.2))
+        elif len(series.intervals):
+            ends = np.column_stack([np.clip(series.intervals, self.values.low, self.values.high), places * np.nan])
+            self._plot(np.repeat(places, 3), ends.ravel(), Look(look.colour, dashes="-"), "interval")
+        strays = _strays(series, self.values)
+        within = np.isnan(strays) | bool(look.dashes)
+        far = _at(self.values, -1), _at(self.values, 2)  # a line must be given finite points to head for
+        self._plot(places[within], values[within].clip(*far), look, series.label)
+        for side, marker in enumerate("<>" if self.panel.rows else "v^"):
+            spots = places[strays == side]
+            spots = spots[:: math.ceil(len(spots) / 4) or 1] if look.dashes else spots
+            edge = [_at(self.values, 0.985 if side else 0.015)] * len(spots)
+            self._plot(spots, edge, Look(look.colour, marker, opacity=look.opacity), "beyond the axis")
+
+    def _plot(self, places: Any, values: Any, look: Look, label: str) -> None:
+        points = np.column_stack(self._as_xy(places, values)).astype(float)
+        if len(points) > 400 and not look.dashes:  # of points that would hide each other, one is enough
+            spots = np.column_stack(self._as_xy(self.places.share(places), self.values.share(values)))
+            points = points[np.sort(np.unique((spots * self.box[2:] / 2.5).round(), return_index=True, axis=0)[1])]
+        if len(points):
+            line = self.axes.add_artist(Line2D(*points.T, label=label, **_style(look)))
+            line.set_clip_on(bool(look.dashes))
+
+    def _fill(self, places: Any, intervals: Any, look: Look) -> None:
+        ends = np.clip(intervals, self.values.low, self.values.high).T
+        fill = self.axes.fill_betweenx if self.panel.rows else self.axes.fill_between
+        fill(places, *ends, facecolor=look.colour, alpha=look.opacity, linewidth=0)
+
+
+def _style(look: Look) -> dict[str, Any]:
+    is_stroked = look.is_hollow or look.marker in ("x", "|", "_")
+    return {
+        "color": look.colour,
+        "alpha": look.opacity,
+        "linestyle": look.dashes,
+        "linewidth": 1.2 * look.weight,
+        "marker": look.marker,
+        "markersize": (3.2 if look.dashes else 5) * look.weight * {"D": 0.85, "*": 1.4}.get(look.marker, 1),
+        "markeredgewidth": 1.1 * is_stroked,
+        "markerfacecolor": "none" if look.is_hollow else look.colour,
+    }
+
+
+def _strays(series: Series, scale: Scale) -> Array:
+    """For each point, 0 if it lies below the scale, 1 if above, and else NaN. A line strays only as a whole."""
+    values = np.asarray(series.values, float)
+    sides = np.select([values < scale.low, values > scale.high], [0, 1], np.nan)
+    return (
+        sides * np.nan if series.look.dashes and len(set(np.nan_to_num(sides, nan=2)[~np.isnan(values)])) > 1 else sides
+    )
+
+
+def _at(scale: Scale, share: float) -> float:
+    low, high = scale.forward([scale.low, scale.high])
+    return float(scale.inverse(np.clip(low + share * (high - low), *scale.forward([-1e290, 1e290]))))
+
+
+def _across(box: Box, share: float, *, is_upright: bool) -> tuple[tuple[float, float], tuple[float, float]]:
+    x, y = box.left + share * box.width, box.bottom - share * box.height
+    return ((x, box.bottom), (x, box.top)) if is_upright else ((box.left, y), (box.right, y))
+
+
+def _widest(texts: Iterable[Sequence[str]]) -> float:
+    return max((typeface.width(line) for lines in texts for line in lines), default=0.0)
+
+
+def _spread(centres: Array, sizes: Sequence[float], length: float) -> list[float]:
+    """Rising centres of things of these sizes, moved so that none overlaps another or passes the ends."""
+    spots, edge = [], 0.0
+    for centre, size in zip(centres, sizes, strict=True):
+        spots.append(max(centre, edge + size / 2))
+        edge = spots[-1] + size / 2
+    edge = length
+    for index in reversed(range(len(spots))):
+        spots[index] = min(spots[index], edge - sizes[index] / 2)
+        edge = spots[index] - sizes[index] / 2
+    return spots

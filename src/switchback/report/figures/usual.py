@@ -1,0 +1,386 @@
+"""The figures that a study gets without asking. Each function gives None where its figure does not apply."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import cache
+from itertools import zip_longest
+
+import numpy as np
+
+from switchback.audit import uncertainty
+from switchback.expressions.syntax import quoted
+from switchback.judge.verdicts import per_seed_values
+from switchback.model import wording
+from switchback.model.outcome import Fit, Stratum
+from switchback.model.values import value_key
+from switchback.model.verdicts import Verdict
+from switchback.report.figures.chart import (
+    BLUE,
+    COLOURS,
+    FAINT,
+    GREY,
+    INK,
+    MOST_PANELS,
+    VERMILION,
+    Axis,
+    Chart,
+    Look,
+    Panel,
+    Region,
+    Series,
+    Threshold,
+    nth_look,
+    thinned,
+)
+from switchback.report.figures.scales import Array
+from switchback.report.figures.subject import Subject, grouped, in_order, is_number, names_of, within_means
+
+MOST_ROWS, BEST_ROWS = 60, 15  # cells that are named: all up to the first number, and past it the best
+FEW_SEEDS = 4  # up to this many are told apart, and say more than their interval would
+MOST_FAMILIES = 6
+MOST_UNNAMED = 40  # grey curves in a panel
+_MEAN, _SEED = "mean and 95% interval", "one seed"
+_SEED_LOOK = Look(GREY, "o", weight=0.55, opacity=0.7)
+_VERDICT_LOOKS = {Verdict.HIT: Look(BLUE, "o"), Verdict.MISS: Look(VERMILION, "s")}
+_t_quantile = cache(uncertainty.t_quantile)
+
+
+def _mean_and_interval(values: Array) -> tuple[Array, Array]:
+    """Of each row, which holds a value for each seed. No seed is dropped: one that is NaN leaves no mean."""
+    seeds = values.shape[1]
+    spread = values.std(axis=1, ddof=1) * _t_quantile(0.95, seeds - 1) / math.sqrt(seeds) if seeds > 1 else np.nan
+    means = values.mean(axis=1)
+    return means, np.column_stack([means - spread, means + spread])
+
+
+def _by_seed(subject: Subject, column: str, stratum: Stratum, cells: Sequence[str]) -> Array:
+    """A row for each cell, and a column for each seed."""
+    fits, table = (Fit(seed, stratum, cell) for cell in cells for seed in subject.lock.seeds), subject.study.table
+    values = [table.value(fit, column) if fit in table.rows else None for fit in fits]
+    return np.array(values, float).reshape(len(cells), len(subject.lock.seeds))
+
+
+def _cells_of(subject: Subject, fits: Sequence[Fit]) -> dict[Stratum, list[str]]:
+    first = (fit for fit in fits if fit.seed == subject.lock.seeds[0])
+    return {stratum: [fit.cell for fit in each] for stratum, each in grouped(first, lambda fit: fit.stratum).items()}
+
+
+def _best_first(subject: Subject, column: str, stratum: Stratum, cells: Sequence[str]) -> list[str]:
+    means = _by_seed(subject, column, stratum, cells).mean(axis=1)
+    return [cells[index] for index in np.argsort(-subject.better * means, kind="stable")]
+
+
+def _title(*parts: str) -> str:
+    return ": ".join(filter(None, parts))
+
+
+def _families(subject: Subject) -> list[dict[Stratum, list[str]]]:
+    """The judged cells, with those that share an anchor together and that anchor first, unless there are too many."""
+    plan, seed = subject.study.plan, subject.lock.seeds[0]
+    anchors = {fit: anchor for fit, anchor in plan.anchors.items() if fit.seed == seed}
+    paired = {*anchors, *anchors.values()}
+    families = grouped(anchors, lambda fit: subject.lock.cells[fit.cell].anchor)
+    members = [[*dict.fromkeys(anchors[fit] for fit in fits), *fits] for fits in families.values()]
+    members += [rest] if (rest := [fit for fit in plan.judged if fit.seed == seed and fit not in paired]) else []
+    return [_cells_of(subject, fits) for fits in (members if len(members) <= MOST_FAMILIES else [plan.judged])]
+
+
+def _anchors(subject: Subject) -> set[tuple[Stratum, str]]:
+    return {(anchor.stratum, anchor.cell) for anchor in subject.study.plan.anchors.values()}
+
+
+# A row for each cell or claim
+
+
+def cells(subject: Subject) -> Chart:
+    plan, lock = subject.study.plan, subject.lock
+    column, fits = ("delta", list(plan.anchors)) if plan.anchors else (lock.columns.metric, plan.judged)
+    on, axis = _cells_of(subject, fits), subject.axis(quoted(column))
+    what = "Δ from its anchor" if plan.anchors else column
+    if len(present := {fit.cell for fit in fits}) > MOST_ROWS:
+        return _ranked(subject, column, on, what)
+    rows = [cell for cell in lock.cell_ids if cell in present]
+    apart = len(lock.seeds) <= FEW_SEEDS and not (lock.tune and len(lock.seeds) > 1)
+    spans = uncertainty.intervals(subject.study.record) if apart and plan.anchors else {}
+    panels = []
+    for stratum in filter(on.__contains__, lock.strata):
+        named = on[stratum] if lock.tune else rows  # tuning chooses for each stratum
+        shared, names = subject.names(named)
+        labels = [f"{cell} {names[cell]}" if names[cell] != cell else cell for cell in named]
+        panel = _rows(subject, column, stratum, named, set(on[stratum]), spans if apart else None)
+        panels.append(Panel(_title(*stratum, shared), Axis(), axis, panel.series, labels, panel.thresholds))
+    caption = f"Each {'chosen ' * bool(lock.tune)}cell's {what}"
+    caption += "." if apart else f" on {len(lock.seeds)} seeds, with its mean and 95% t interval."
+    return Chart(caption + " Bars are 95% batch-means intervals over the evaluation data." * bool(spans), panels)
+
+
+def _rows(
+    subject: Subject,
+    column: str,
+    stratum: Stratum,
+    named: Sequence[str],
+    present: set[str],
+    spans: dict[Fit, tuple[float, float]] | None = None,
+) -> Panel:
+    """With `spans`, each seed has its own colour and interval. Without, the seeds have a mean."""
+    seeds, values = subject.lock.seeds, _by_seed(subject, column, stratum, named)
+    is_present = np.array([[cell in present] for cell in named])
+    places = np.arange(len(named))[:, None] + 0.6 * ((np.arange(len(seeds)) + 0.5) / len(seeds) - 0.5)
+    known, void = ~np.isnan(values) & is_present, np.isnan(values) & is_present
+    if spans is None:
+        means, intervals = _mean_and_interval(values)
+        (rows,), (void_rows,) = np.nonzero(~np.isnan(means) & is_present[:, 0]), np.nonzero(void.any(axis=1))
+        series = [Series(_SEED, _SEED_LOOK, places[known], values[known])] * (len(seeds) > 1)
+        series += [Series(_MEAN * (len(seeds) > 1), Look(BLUE, "D"), rows, means[rows], intervals[rows])]
+        series[0].void = void_rows
+    else:
+        series = []
+        for index, seed in enumerate(seeds):
+            (rows,), label = np.nonzero(known[:, index]), f"seed {seed}" * (len(seeds) > 1)
+            bars = [spans.get(Fit(seed, stratum, named[row]), (math.nan, math.nan)) for row in rows]
+            look = nth_look(index)._replace(weight=1 if len(seeds) == 1 else 0.8)
+            series += [
+                Series(label, look, places[rows, index], values[rows, index], bars, places[void[:, index], index])
+            ]
+    fits = {Fit(seed, stratum, cell): row for row, cell in enumerate(named) if cell in present for seed in seeds}
+    return Panel("", Axis(), Axis(), series, thresholds=subject.thresholds(quoted(column), fits))
+
+
+def _ranked(subject: Subject, column: str, on: dict[Stratum, list[str]], what: str) -> Chart:
+    ranks, axis, panels = Axis("cells, best first", spacing="linear"), subject.axis(quoted(column)), []
+    for stratum, unordered in on.items():
+        ordered = _best_first(subject, column, stratum, unordered)
+        means, places = _by_seed(subject, column, stratum, ordered).mean(axis=1), np.arange(len(ordered)) + 1
+        void = np.isnan(means)
+        series = Series("", Look(BLUE, "o", weight=0.5), places[~void], means[~void], void=places[void])
+        fits = {Fit(subject.lock.seeds[0], stratum, cell): rank for rank, cell in enumerate(ordered, 1)}
+        panels.append(Panel(_title(*stratum), ranks, axis, [series], (), subject.thresholds(quoted(column), fits)))
+    return Chart(f"Each cell's {what}{_over(subject.lock.seeds)}, in order from the best.", panels)
+
+
+def _over(seeds: Sequence[int], kind: str = "") -> str:
+    return f", as the mean of {len(seeds)} {kind}seeds" if len(seeds) > 1 else ""
+
+
+def comparison(subject: Subject) -> Chart | None:
+    lock, anchors, families = subject.lock, _anchors(subject), _families(subject)
+    column = lock.columns.test_metric or lock.columns.metric
+    is_large = len({fit.cell for fit in subject.study.plan.judged}) > MOST_ROWS
+    repeats_cells = not anchors and column == lock.columns.metric
+    if not is_large and (repeats_cells or (len(lock.seeds) < 3 and not lock.tune)):
+        return None
+    panels = []
+    for stratum in lock.strata:
+        for named in (family[stratum] for family in families if stratum in family):
+            if is_large:
+                best = _best_first(subject, lock.columns.metric, stratum, named)[:BEST_ROWS]
+                named = list(dict.fromkeys([*best, *([named[0]] if (stratum, named[0]) in anchors else [])]))
+            shared, names = subject.names(named)
+            labels = [names[cell] + " (anchor)" * ((stratum, cell) in anchors) for cell in named]
+            panel, axis = _rows(subject, column, stratum, named, set(named)), subject.axis(quoted(column))
+            panels.append(Panel(_title(*stratum, shared), Axis(), axis, panel.series, labels, panel.thresholds))
+    which = "each method at the settings that tuning chose" if lock.tune else "each cell"
+    which = f"the {BEST_ROWS} cells in each panel that are best on {lock.columns.metric}" if is_large else which
+    caption = f"The {column} of {which}"
+    if len(lock.seeds) > 1:
+        caption += f": its mean over {len(lock.seeds)} seeds, with a 95% t interval"
+        caption += ". Δ is paired by seed, so it may be clear where these intervals overlap" * bool(anchors)
+    return Chart(caption + ".", panels)
+
+
+def estimates(subject: Subject) -> Chart | None:
+    claims, study = {name: c.estimate for name, c in subject.lock.claims.items() if c.estimate}, subject.study
+    panels = []
+    for expression, names in grouped(claims, lambda name: claims[name].of).items():
+        labels, series, regions, bounds = [], [], [], {}
+        for row, name in enumerate(names):
+            ruling, estimate = study.claims[name], claims[name]
+            values = np.array(list(per_seed_values(study.table, name).values()), float)
+            places, known = row + 0.6 * ((np.arange(values.size) + 0.5) / values.size - 0.5), ~np.isnan(values)
+            series.append(Series(_SEED, _SEED_LOOK, places[known], values[known], void=[row] * (not known.all())))
+            labels.append(f"{name} {ruling.verdict}")
+            if found := ruling.estimate:
+                look = Look(BLUE, "D", weight=1.2)
+                series.append(Series("mean and interval", look, [row], [found.value], [(found.low, found.high)]))
+                labels[-1] += f"\n{wording.percent(found.confidence or estimate.confidence)} interval"
+            low, high = estimate.above, estimate.below
+            regions += [Region("claimed", -math.inf if low is None else low, math.inf if high is None else high, row)]
+            for bound in {low, high} - {None}:
+                bounds.setdefault(bound, {})[name] = row
+        thresholds = [Threshold(bound, list(rows), list(rows.values())) for bound, rows in sorted(bounds.items())]
+        inner = subject.axis(within_means(expression))
+        axis = Axis(expression, inner.better, "linear", inner.has_origin)
+        panels.append(Panel("", Axis(), axis, series, labels, thresholds, regions))
+    caption = (
+        "Each estimate: the mean over seeds, with its t interval. It is a hit if the interval lies inside the claimed "
+        "region, a miss if it lies wholly outside, and otherwise inconclusive."
+    )
+    return Chart(caption, panels) if panels else None
+
+
+def margins(subject: Subject) -> Chart | None:
+    claims = dict(list(subject.study.claims.items())[:MOST_ROWS])
+    series, regions, labels = [], [], []
+    for row, (name, claim) in enumerate(claims.items()):
+        thin = subject.lock.claims[name].thin
+        regions.append(Region("thin", -thin, thin, row))
+        labels.append(f"{name} {claim.verdict} " + ("" if claim.margin is None else wording.signed(claim.margin)))
+        seeds = [seed.margin for seed in (claim.per_seed or {}).values() if seed.margin is not None]
+        series.append(Series(_SEED, _SEED_LOOK, [row] * len(seeds), seeds))
+        if claim.margin is not None:
+            look = _VERDICT_LOOKS.get(claim.verdict, Look(GREY, "D"))
+            series.append(Series("", look, [row], [claim.margin], [(0, claim.margin)]))
+    if all(claim.margin is None for claim in claims.values()):
+        return None
+    axis = Axis("margin, in each claim's own units", has_origin=True)
+    caption = "How far the deciding value would have to move to change each verdict. Within the shading, that is thin."
+    remarks = [f"Only the first {MOST_ROWS} claims are drawn."] * (len(subject.lock.claims) > MOST_ROWS)
+    return Chart(caption, [Panel("", Axis(), axis, series, labels, regions=regions)], remarks=remarks)
+
+
+# The metric against settings
+
+
+def tuning(subject: Subject) -> Chart | None:
+    if not (tune := subject.lock.tune):
+        return None
+    panels, metric = [], quoted(subject.lock.columns.metric)
+    for stratum, choices in grouped(subject.study.verdicts.choices, lambda choice: choice.stratum).items():
+        means = {choice.cell: choice.means for choice in choices}
+        for chosen in _split(subject, list(means), tune.over):
+            (shared, names), values = subject.names(chosen, tune.over), subject.axis(metric, is_trimmed=True)
+            for setting in tune.over:
+                places, axis = _places(subject, setting, [cell for best in chosen for cell in means[best]])
+                series = []
+                for index, best in enumerate(chosen):
+                    series += _profile(subject, places, means[best], names[best], nth_look(index))
+                ringed = [best for best in chosen if means[best][best] is not None]
+                ring = Look(INK, "o", weight=1.9, is_hollow=True)
+                series += [Series("chosen", ring, [places[c] for c in ringed], [means[c][c] for c in ringed])]
+                values.holds = series[-1].values
+                panels.append(Panel(_title(*stratum, shared), axis, values, series))
+    caption = f"Tuning curves: {subject.lock.columns.metric} at each value tried{_over(tune.seeds, 'tuning ')}."
+    return Chart(caption + " A line joins the best that the other tuned settings gave." * (len(tune.over) > 1), panels)
+
+
+def sweep(subject: Subject) -> Chart | None:
+    """For a grid too large to name each cell."""
+    lock, panels = subject.lock, []
+    if lock.tune or len(lock.cells) <= MOST_ROWS:
+        return None
+    for stratum, present in _cells_of(subject, subject.study.plan.judged).items():
+        means = dict(zip(present, _by_seed(subject, lock.columns.metric, stratum, present).mean(axis=1), strict=True))
+        values = subject.axis(quoted(lock.columns.metric), is_trimmed=True)
+        for setting in subject.varying(present)[:MOST_FAMILIES]:
+            places, axis = _places(subject, setting, present)
+            series = _profile(subject, places, means, "", Look(BLUE, "o"))
+            panels.append(Panel(_title(*stratum), axis, values, series))
+    caption = f"Each cell's {lock.columns.metric}{_over(lock.seeds)}, against each setting that varies."
+    return Chart(caption + " A line joins the best at each value.", panels) if panels else None
+
+
+def _places(subject: Subject, setting: str, among: Sequence[str]) -> tuple[dict[str, float], Axis]:
+    """Where each cell stands on a setting's axis, which is one of names unless all its values are finite numbers."""
+    values, axis = {cell: subject.setting(cell, setting) for cell in among}, subject.axis(quoted(setting))
+    levels = in_order(values.values())
+    is_quantity = all(is_number(level) and math.isfinite(level) for level in levels)
+    if is_quantity and levels[2:] and levels[0] > 0:
+        gaps, ratios = np.diff(levels), np.diff(np.log(levels))
+        axis.spacing = "log" if ratios.std() / ratios.mean() < gaps.std() / gaps.mean() else "linear"
+    if is_quantity and levels[2:] and (levels[0] != 0 or levels[-1] < 8 * len(levels) * levels[1] or levels[20:]):
+        return values, axis
+    axis.levels, order = names_of(levels), {value_key(level): place for place, level in enumerate(levels)}
+    return {cell: order[value_key(value)] for cell, value in values.items()}, axis
+
+
+def _profile(subject: Subject, places: dict[str, float], means: dict, label: str, look: Look) -> list[Series]:
+    """The best value at each place, as a line, and a point for each other cell."""
+    values = {cell: math.nan if mean is None else mean for cell, mean in means.items()}
+    known = [cell for cell in values if not math.isnan(values[cell])]
+    void = sorted({places[cell] for cell in values if math.isnan(values[cell])})
+    stacks = grouped(sorted(values, key=places.__getitem__), places.__getitem__)
+    best = np.fmax if subject.better > 0 else np.fmin
+    points = [places[cell] for cell in known], [values[cell] for cell in known]
+    if len(stacks) > 100 or (len(stacks) == len(values) > 1 and subject.lock.tune and subject.lock.tune.over[1:]):
+        return [Series(label, look._replace(weight=0.6), *points, void=void)]  # drawn at random, so no line fits
+    tops = [best.reduce([values[cell] for cell in stack]) for stack in stacks.values()]
+    line = Series(label, look._replace(dashes="-"), list(stacks), tops, void=void)
+    return [Series("", look._replace(weight=0.45, opacity=0.35), *points)] * (len(stacks) < len(values)) + [line]
+
+
+def _split(subject: Subject, among: list[str], without: Sequence[str] = ()) -> list[list[str]]:
+    """Into sets small enough for each cell to have its own colour, keeping those with a text in common together."""
+    if len(among) <= len(COLOURS):
+        return [among]
+    text = subject.first_text(among, [name for name in subject.varying(among) if name not in without])
+    kin = grouped(among, lambda cell: text and subject.setting(cell, text))
+    if 1 < len(kin) <= len(among) / 2:
+        return [part for each in kin.values() for part in _split(subject, each, without)]
+    size = math.ceil(len(among) / math.ceil(len(among) / len(COLOURS)))
+    return [among[start : start + size] for start in range(0, len(among), size)]
+
+
+# Learning curves
+
+
+def traces(subject: Subject) -> Chart | None:
+    lock, anchors, columns = subject.lock, _anchors(subject), subject.trace_columns
+    others = [name for name in columns if name not in ("epoch", "step", "seconds")]
+    if not (column := lock.columns.metric if lock.columns.metric in columns else next(iter(others), None)):
+        return None
+    x, sets = "step" if "step" in columns else "epoch", []
+    for family in _families(subject):
+        for stratum, among in family.items():
+            anchor = among[:1] if sum((stratum, cell) in anchors for cell in among[:2]) == 1 else []
+            sets.append((stratum, anchor, among[len(anchor) :] or anchor))
+    parts = [(stratum, anchor, part, []) for stratum, anchor, among in sets for part in _split(subject, among)]
+    if is_crowded := len(parts) > MOST_PANELS:
+        ranked = [(s, anchor, _best_first(subject, lock.columns.metric, s, among)) for s, anchor, among in sets]
+        parts = [(s, anchor, best[: len(COLOURS)], best[len(COLOURS) :]) for s, anchor, best in ranked]
+    columns_of = grouped(parts, lambda part: part[0]).values()  # strata stand side by side
+    parts = [part for row in zip_longest(*columns_of) for part in row if part]
+    steps, panels = subject.axis(quoted(x), spacing="linear"), []
+    for stratum, anchor, named, rest in parts:
+        shared, names = subject.names(named)
+        rest = rest[:: math.ceil(len(rest) / MOST_UNNAMED) or 1]
+        looks = dict.fromkeys(rest, ("other cells", Look(FAINT, dashes="-", weight=0.6)))
+        looks |= {cell: (names[cell], Look(colour, dashes="-")) for cell, colour in zip(named, COLOURS, strict=False)}
+        for cell in anchor:
+            name = subject.names([cell, *named])[1][cell]
+            looks[cell] = f"{name} (anchor)", Look(INK, dashes="--")
+        series = [each for cell, how in looks.items() for each in _curves(subject, stratum, cell, x, column, *how)]
+        if any(len(each.values) for each in series):
+            panels.append(Panel(_title(*stratum, shared), steps, subject.axis(quoted(column), is_trimmed=True), series))
+    caption, seeds = "Learning curves" + ", each beside its anchor's" * bool(anchors) + ".", len(lock.seeds)
+    if seeds > 1:
+        band = "their range" if seeds <= FEW_SEEDS else "its 95% t interval"
+        caption += f" A line is the mean of {seeds} seeds, and its band is {band}."
+        caption += " Where a seed has stopped or is void, thin lines show each of the others." * any(
+            not each.label for panel in panels for each in panel.series
+        )
+    caption += f" The best cells are named, and up to {MOST_UNNAMED} others in each panel are grey." * is_crowded
+    return Chart(caption, panels) if panels else None
+
+
+def _curves(subject: Subject, stratum: Stratum, cell: str, x: str, y: str, label: str, look: Look) -> list[Series]:
+    """A mean at the steps that every seed has, and each seed's own curve from there on."""
+    fits = [Fit(seed, stratum, cell) for seed in subject.lock.seeds]
+    curves = [dict(subject.curve(fit, x, y)) for fit in fits]
+    void = [max(c, default=0) for fit, c in zip(fits, curves, strict=True) if subject.study.table.is_void(fit)]
+    common = thinned(sorted(set(curves[0]).intersection(*curves[1:])))
+    values = np.array([[curve[step] for curve in curves] for step in common]).reshape(len(common), len(fits))
+    means, intervals = _mean_and_interval(values)
+    band = np.column_stack([values.min(axis=1), values.max(axis=1)]) if len(fits) <= FEW_SEEDS else intervals
+    if look.colour == FAINT:
+        return [Series(label, look, common, means)]
+    look = look._replace(marker="o") if len(common) == 1 else look
+    series = [Series(label, look, common, means, band if len(fits) > 1 else (), void)]
+    ends = [[(step, value) for step, value in curve.items() if not common or step >= common[-1]] for curve in curves]
+    if points := [point for end in ends[:MOST_UNNAMED] if end[1:] for point in [*thinned(end), (math.nan, math.nan)]]:
+        series.append(Series("" if common else label, look._replace(weight=0.5, marker=""), *np.transpose(points)))
+    return series
+
+
+USUAL: dict[str, Callable[[Subject], Chart | None]] = {
+    figure.__name__: figure for figure in (estimates, comparison, cells, tuning, sweep, traces, margins)
+}
