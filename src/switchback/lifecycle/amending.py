@@ -27,7 +27,10 @@ def amend(workspace: Workspace, study: str, reason: str, *, seal: bool = False) 
     if new.sealed_seeds and first and first.sealed_seeds:
         new = new.revised(sealed_seeds=first.sealed_seeds.revised(count=new.sealed_seeds.count))
     new = freezing.with_history(workspace, new, standing)
-    changes = _changes((), _outline(old), _outline(new))
+    before, after = _outline(old), _outline(new)
+    if old.snapshot is None:  # it froze only the files that it pinned, so nothing is known of the others
+        after["files"] = {name: digest for name, digest in after["files"].items() if name in before["files"]}
+    changes = _changes((), before, after)
     if not changes and not edits.changes_since(workspace, old):
         raise InputError(f"{study} has not changed since it was frozen; edit its registration first")
     # A run that was interrupted, or never recorded, has still put numbers in front of its author.
@@ -112,7 +115,7 @@ def _grounds(lock: Lock) -> dict[str, Hashable]:
     families = [claim.estimate.family for claim in lock.claims.values() if claim.estimate and claim.estimate.family]
     grounds: dict[str, Hashable] = {}
     for name, claim in lock.claims.items():
-        expressions = [claim.rule, claim.gate, claim.alternative and claim.alternative.holds]
+        expressions = [claim.rule, claim.gate, claim.alternative.holds if claim.alternative else None]
         family_size = claim.estimate and families.count(claim.estimate.family or "")  # it widens the interval
         grounds[name] = claim, family_size, findings.inputs(lock, name, expressions, cell_key)
     return grounds

@@ -1,24 +1,28 @@
 """The standing of each claim, from every attempt at it. Recorded verdicts and promotions are not touched."""
 
-import math
 import re
 from collections.abc import Callable, Hashable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cache, partial
+from itertools import permutations
 
 from switchback.judge import verdicts
-from switchback.judge.table import Table
+from switchback.judge.estimates import lies_in_region
 from switchback.lifecycle import programme
 from switchback.lifecycle.programme import Result, State, StudyStatus
+from switchback.lifecycle.recorded import RecordedStudy
+from switchback.model.errors import SwitchbackError
 from switchback.model.lock import Claim, Lock
 from switchback.model.outcome import Fit, Stratum
 from switchback.model.verdicts import Verdict
-from switchback.storage import git, ledger
+from switchback.storage import git, ledger, snapshots
 from switchback.storage.workspace import Workspace
 
 _DECIDED = (Verdict.HIT, Verdict.MISS)
 _STRENGTH = (Verdict.MISS, Verdict.UNJUDGEABLE, Verdict.INCONCLUSIVE, Verdict.HIT)  # the first wins over several seeds
+_OF_TRUTH: dict[bool | None, Verdict | None] = {True: Verdict.HIT, False: Verdict.MISS, None: Verdict.UNJUDGEABLE}
 _READS_ANCHOR = {"delta", "test_delta", "anchor", "paired"}
 
 
@@ -72,7 +76,7 @@ class Attempt:
         return f"{self.verdict or self.state}" + (f" ({remarks})" if remarks else "")
 
 
-@dataclass
+@dataclass(eq=False)
 class Finding:
     """One claim on one experiment, named after the study that first registered it."""
 
@@ -81,7 +85,7 @@ class Finding:
     says: str
     is_pooled: bool  # an estimate, or a claim on all seeds together
     attempts: list[Attempt] = field(default_factory=list)
-    related: list[Attempt] = field(default_factory=list)  # declared replications that test something else
+    related: list[Attempt] = field(default_factory=list)  # replications that test something else, and so do not count
     promoted_by: list[str] = field(default_factory=list)
     on_seeds: dict[int, Verdict] = field(default_factory=dict)
 
@@ -189,8 +193,9 @@ def inputs(lock: Lock, name: str, expressions: list[str | None], cell_key: Calla
         return setups[stratum], cell_key(cell), cell in group_of and rivals(group_of[cell]), against
 
     setups, columns = ledger.setup_identities(lock), lock.columns
+    places = {Fit.named(fit)[1:] for fit in lock.selected[name]}
     return (
-        frozenset(place(*each) for each in {Fit.named(fit)[1:] for fit in lock.selected[name]}),
+        frozenset(place(*each) for each in places if each[1] in lock.cells),
         (columns.metric, columns.goal, "test_delta" in words and columns.test_metric),
         frozenset(item for item in lock.derived.items() if item[0] in words),
         frozenset((alias, other.digest) for alias, other in lock.references.items() if alias in words),
@@ -214,37 +219,25 @@ def findings(workspace: Workspace, statuses: list[StudyStatus] | None = None) ->
     latest = {status.study: status.lock for status in statuses if status.lock}
     results = [result for status in statuses for result in status.results]
     results.sort(key=lambda each: (each.summary.recorded_at, len(each.lock.lineage(latest.get)), bool(each.recorded)))
-    found: dict[Hashable, Finding] = {}
+    found: dict[tuple[Hashable, Hashable], Finding] = {}
     of_lock: dict[str, dict[str, Finding]] = {}
-    first_code: dict[int, Hashable] = {}
-    for lock in [*(result.lock for result in results), *latest.values()]:
-        if lock.digest not in of_lock:
-            of_lock[lock.digest] = {
-                name: found.setdefault(question, Finding(lock.study, name, claim.says, _is_pooled(claim)))
-                for (name, claim), question in zip(lock.claims.items(), _questions(lock), strict=True)
-            }
-    recorded_before: set[str] = set()
-    for result in results:
-        lock = result.lock
-        promoting = verdicts.promoting_claims(lock) if result.summary.promoted and result.recorded else set()
-        files = frozenset((lock.pins | (lock.snapshot or {})).values())
-        for name, finding in of_lock[lock.digest].items():
-            attempt = _attempt(result, name, is_second=lock.digest in recorded_before)
-            if first_code.setdefault(id(finding), files) != files:
-                attempt.remarks.append("its code or data files differ from the first attempt's")
-            finding.attempts.append(attempt)
-            if name in promoting and lock.study not in finding.promoted_by:
-                finding.promoted_by.append(lock.study)
-        recorded_before.add(lock.digest)
+    for lock in {each.digest: each for each in [*(result.lock for result in results), *latest.values()]}.values():
+        data = frozenset(digest for name, digest in lock.pins.items() if not snapshots.is_code(name))
+        of_lock[lock.digest] = {
+            name: found.setdefault((question, data), Finding(lock.study, name, claim.says, _is_pooled(claim)))
+            for (name, claim), question in zip(lock.claims.items(), _questions(lock), strict=True)
+        }
+    _add_attempts(workspace, results, of_lock)
     for status in statuses:
-        if (lock := status.lock) and not status.recorded:
+        if status.lock and not status.recorded:
+            lock = status.lock
             for name, finding in of_lock[lock.digest].items():
-                seeds = [] if lock.awaits_seeds else _seeds_of(lock, name)
+                seeds = [] if lock.awaits_seeds else sorted({Fit.named(fit).seed for fit in lock.selected[name]})
                 finding.attempts.append(Attempt(lock.study, lock.version, name, seeds, state=status.state))
     for finding in found.values():
         _count(finding)
     by_study = {study: of_lock[lock.digest] for study, lock in latest.items()}
-    _relate(latest, by_study)
+    _relate(found, latest, by_study)
     history = git.history(workspace.root)
     is_partial = history.is_refused or (history.repository and history.obstacle)
     gap = f"Studies that only git's history holds may be missing: {history.obstacle}." if is_partial else None
@@ -256,16 +249,27 @@ def findings(workspace: Workspace, statuses: list[StudyStatus] | None = None) ->
     return Findings(list(found.values()), by_study, caveats, gap)
 
 
-def _seeds_of(lock: Lock, name: str) -> list[int]:
-    return sorted({int(fit.partition("/")[0]) for fit in lock.selected[name]})
+def _add_attempts(workspace: Workspace, results: list[Result], of_lock: dict[str, dict[str, Finding]]) -> None:
+    recorded_before, first_code = set[str](), dict[Finding, Hashable]()
+    for result in results:
+        lock, findings = result.lock, of_lock[result.lock.digest]
+        promoting = verdicts.promoting_claims(lock) if result.summary.promoted and result.recorded else set()
+        code = frozenset(
+            digest for name, digest in (lock.pins | (lock.snapshot or {})).items() if snapshots.is_code(name)
+        )
+        on_seeds = result.summary.per_seed | _estimates_on_seeds(workspace, result)
+        for name, finding in findings.items():
+            attempt = _attempt(result, name, on_seeds.get(name, {}), is_second=lock.digest in recorded_before)
+            if first_code.setdefault(finding, code) != code:
+                attempt.remarks.append("frozen with other code")
+            finding.attempts.append(attempt)
+            if name in promoting and lock.study not in finding.promoted_by:
+                finding.promoted_by.append(lock.study)
+        recorded_before.add(lock.digest)
 
 
-def _attempt(result: Result, name: str, *, is_second: bool) -> Attempt:
+def _attempt(result: Result, name: str, on_seeds: dict[int, Verdict | None], *, is_second: bool) -> Attempt:
     lock, summary, recorded = result
-    claim, verdict, seeds = lock.claims[name], summary.claims.get(name, Verdict.UNJUDGEABLE), _seeds_of(lock, name)
-    on_seeds = summary.per_seed.get(name, {} if claim.estimate or len(seeds) != 1 else {seeds[0]: verdict})
-    if claim.estimate and recorded:
-        on_seeds = _inside_region(recorded.table, name)
     judged = recorded.claims[name] if recorded else None
     remarks = {
         f"amendment {lock.version}": lock.version,
@@ -280,25 +284,28 @@ def _attempt(result: Result, name: str, *, is_second: bool) -> Attempt:
         lock.study,
         lock.version,
         name,
-        seeds,
-        verdict,
-        on_seeds=on_seeds,
+        list(on_seeds),
+        summary.claims.get(name),
+        on_seeds={seed: verdict for seed, verdict in on_seeds.items() if verdict},
         is_removed=not recorded,
         is_marked=is_second or name in summary.marked,
         remarks=[remark for remark, applies in remarks.items() if applies],
     )
 
 
-def _inside_region(table: Table, name: str) -> dict[int, Verdict]:
+def _estimates_on_seeds(workspace: Workspace, result: Result) -> dict[str, dict[int, Verdict | None]]:
     """An estimate holds on a seed whose own number lies in the claimed region."""
-    estimate = table.lock.claims[name].estimate
-    assert estimate
-    low = -math.inf if estimate.above is None else estimate.above
-    high = math.inf if estimate.below is None else estimate.below
-    return {
-        int(seed): Verdict.UNJUDGEABLE if value is None else Verdict.HIT if low < float(value) < high else Verdict.MISS
-        for seed, value in verdicts.per_seed_values(table, name).items()
-    }
+    lock, summary, recorded = result
+    estimated, found = {name: claim.estimate for name, claim in lock.claims.items() if claim.estimate}, {}
+    with suppress(SwitchbackError):  # a removed record may read studies that are gone too
+        if estimated and not recorded:
+            for record in ledger.committed_records(workspace, git.history(workspace.root), lock):
+                recorded = RecordedStudy(workspace, lock, record) if ledger.summary(record) == summary else recorded
+        for name, estimate in estimated.items():
+            if recorded:
+                numbers = verdicts.on_each_seed(recorded.table, estimate.of, recorded.plan.selected(name), [])
+                found[name] = {seed: _OF_TRUTH[lies_in_region(each, estimate).value] for seed, each in numbers.items()}
+    return found
 
 
 def _count(finding: Finding) -> None:
@@ -321,16 +328,20 @@ def _count(finding: Finding) -> None:
             finding.on_seeds[seed] = next((v for v in (Verdict.MISS, Verdict.HIT) if v in known), Verdict.UNJUDGEABLE)
 
 
-def _relate(latest: dict[str, Lock], by_study: dict[str, dict[str, Finding]]) -> None:
-    """A declared replication that changed a claim's rule or cells does not count for it, but is shown beside it."""
+def _relate(
+    found: dict[tuple[Hashable, Hashable], Finding], latest: dict[str, Lock], by_study: dict[str, dict[str, Finding]]
+) -> None:
+    """A replication on other data, or a declared one that changed the claim, is shown beside the original."""
+    reasons: dict[tuple[Finding, Finding], str] = {}
+    on_any_data: dict[Hashable, list[Finding]] = {}
     for study, lock in latest.items():
         for earlier in lock.lineage(latest.get)[1:]:
-            for name, original in by_study[earlier.study].items():
-                own = by_study[study].get(name)
-                if own and own is not original:
-                    shown = {(each.study, each.claim) for each in original.related}
-                    original.related += [
-                        replace(each, counted_as=None, remarks=[*each.remarks, "not counted: another rule or cells"])
-                        for each in own.attempts
-                        if (each.study, each.claim) == (study, name) and (study, name) not in shown
-                    ]
+            for name in by_study[study].keys() & by_study[earlier.study].keys():
+                reasons[by_study[earlier.study][name], by_study[study][name]] = "another rule, experiment or cells"
+    for (question, _), finding in found.items():
+        on_any_data.setdefault(question, []).append(finding)
+    for alike in on_any_data.values():
+        reasons |= dict.fromkeys(permutations(alike, 2), "other data")
+    for (original, other), reason in reasons.items():
+        for each in other.attempts if other is not original else []:
+            original.related.append(replace(each, counted_as=None, remarks=[*each.remarks, f"not counted: {reason}"]))

@@ -62,16 +62,17 @@ def already_run(lock: Lock, known: set[str]) -> list[Fit]:
 
 def fits_seen(workspace: Workspace) -> set[str]:
     """The identities in the ledger, and those of any record that it lacks, in the workspace or in git's history."""
-    known, history = ledger.fits_started(workspace), git.history(workspace.root)
+    known, started, history = ledger.fits_started(workspace), ledger.started(workspace), git.history(workspace.root)
+    frozen = ledger.removed_locks(workspace, history)
     for study in workspace.studies():
         with suppress(SwitchbackError):  # damage to another study is for `verify` to report
-            for lock in locks.load_all(workspace, study):
-                if records.exists(workspace, lock):
-                    record = records.read_unchecked(lock, workspace.record_folder(lock))
-                    known.update(ledger.identities(lock, [fit for fit, _ in record.rows(records.CELLS)]).values())
-                elif ledger.other_records(workspace, history, lock):
-                    known.update(ledger.identities(lock, lock.possible_fits).values())
-    for lock in ledger.removed_locks(workspace, history):
-        if not lock.awaits_seeds and ledger.other_records(workspace, history, lock):
-            known.update(ledger.identities(lock, lock.possible_fits).values())
+            frozen += locks.load_all(workspace, study)
+    for lock in frozen:
+        found = list(ledger.committed_records(workspace, history, lock))
+        with suppress(SwitchbackError):
+            if records.exists(workspace, lock) and lock.short_digest not in started.get(lock.study, ()):
+                found.append(records.read(workspace, lock))
+        for record in found:
+            with suppress(SwitchbackError, KeyError):
+                known.update(ledger.identities(lock, [fit for fit, _ in record.rows(records.CELLS)]).values())
     return known

@@ -37,7 +37,7 @@ class Result(NamedTuple):
 
     lock: Lock
     summary: RecordSummary
-    recorded: RecordedStudy | None  # None if it is no longer in the workspace, or is damaged
+    recorded: RecordedStudy | None  # None if it is no longer in the workspace
 
 
 @dataclass
@@ -72,6 +72,12 @@ def tally(verdicts: Iterable[Verdict]) -> str:
     """Such as `1 hit, 1 miss`."""
     counts = Counter(verdicts)
     return ", ".join(f"{counts[verdict]} {verdict}" for verdict in Verdict if counts[verdict]) or "no claims"
+
+
+def changes(workspace: Workspace, lock: Lock, *, pins: bool = True) -> list[str]:
+    """What has been edited since the freeze. Pinned data that a clone simply lacks has not."""
+    present = {name: digest for name, digest in lock.pins.items() if pins and (workspace.root / name).exists()}
+    return edits.changes_since(workspace, lock if lock.snapshot is None else lock.revised(pins=present))
 
 
 def statuses(workspace: Workspace) -> list[StudyStatus]:
@@ -136,6 +142,6 @@ def _describe(workspace: Workspace, status: StudyStatus, lock: Lock, *, was_star
         status.notes.append(f"amended {lock.version}×")
         status.notes += [f"first judged {tally(first.claims.values())}" for first in lock.amendment.earlier[:1]]
     if lock.already_run:
-        status.notes.append(f"{len(lock.already_run)} of {len(lock.possible_fits)} fits had been run before the freeze")
-    if edits.changes_since(workspace, lock):
+        status.notes.append(f"{len(lock.already_run)} of its fits had been run before the freeze")
+    if changes(workspace, lock, pins=not status.recorded):  # hashing data is slow, and is left to `verify`
         status.notes.append("changed since it was frozen")

@@ -56,8 +56,8 @@ def describe(workspace: Workspace, lock: Lock, outcomes: Outcomes, files: dict[s
             if (used := environment_of(outcome)) not in environments:
                 environments.append(used)
             own["environment"] = environments.index(used)
-    history, path = git.history(workspace.root), workspace.path_of(lock)
-    committed = [history.is_same(each, path) for each in history.versions(workspace.root, path)]
+    history = git.history(workspace.root)
+    is_committed = history.holds(workspace.root, workspace.path_of(lock))
     return Provenance(
         format=FORMAT,
         judge=REVISION,
@@ -67,9 +67,9 @@ def describe(workspace: Workspace, lock: Lock, outcomes: Outcomes, files: dict[s
         recorded_at=datetime.now(UTC).isoformat(timespec="seconds"),
         commit=history.repository.head if history.repository else None,
         uncommitted_changes=_has_changes(workspace, history.repository),
-        lock_committed=any(same is not False for same in committed)
-        if history.repository and not lock.is_pilot
-        else None,
+        lock_committed=None
+        if lock.is_pilot
+        else is_committed and not ledger.was_started_before_commit(workspace, lock),
         earlier_records=ledger.other_records(workspace, history, lock, copies=True),
         seconds=round(sum(fit.get("seconds", 0.0) for fit in fits.values()), 1),
         environments=environments,

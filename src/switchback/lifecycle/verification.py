@@ -11,7 +11,6 @@ from switchback.model import wording
 from switchback.model.errors import SwitchbackError
 from switchback.model.lock import Lock
 from switchback.model.provenance import Provenance, RecordSummary
-from switchback.registration import edits
 from switchback.storage import git, ledger, locks, records, snapshots
 from switchback.storage.files import read_text
 from switchback.storage.records import Record
@@ -131,8 +130,10 @@ def _verify_whole(
         result.notes.append(f"{path.name} was removed, with no sign that it had been run{where}")
     elif not versions:
         result.notes.append("a draft; nothing to verify")
-    if versions and (changed := edits.changes_since(workspace, versions[-1])):
+    if versions and (changed := programme.changes(workspace, versions[-1])):
         result.problems.append(f"changed since it was frozen, with no amendment: {', '.join(changed)}")
+    if versions and (absent := [name for name in versions[-1].pins if not (workspace.root / name).exists()]):
+        result.notes.append(f"pinned, but not here, and so not checked: {wording.some_of(absent)}")
     if versions and (moved := snapshots.moved_on(workspace.root, versions[-1])):
         result.notes.append(f"its fits run from the frozen copies, not from today's {wording.some_of(moved)}")
 
@@ -205,14 +206,19 @@ def _order(
         return Order.TOGETHER, f" ({lock_at}), which does not show that the lock came first"
     if not all(history.descends_from(each, locked) for each in recorded):
         return Order.NOT_PROVABLE, ": the record was committed before the lock, or on another branch"
-    if not commit or provenance.lock_committed is False or (is_known and not history.descends_from(commit, locked)):
-        place = f"at commit {commit[:10]}, which does not hold the lock" if commit else "outside any commit"
-        return Order.RUN_FIRST if is_here else Order.NOT_PROVABLE, f": the record was made {place}"
+    lacks_lock = is_known and not history.descends_from(str(commit), locked)
+    if lacks_lock or provenance.lock_committed is False:
+        if not is_here:
+            return Order.NOT_PROVABLE, ": the table was imported before the lock was committed"
+        made = f": the record was made at commit {commit!s:.10}, which does not hold the lock"
+        return Order.RUN_FIRST, made if lacks_lock else ": no commit held it when its first fit started"
+    if not commit:
+        return Order.NOT_PROVABLE, ": the record was made where git named no commit"
     if not recorded:
         return Order.NOT_PROVABLE, f" yet: the lock is in {lock_at}, the record is not committed"
     detail = f" ({lock_at}, then {record_at})"
     if not is_known:
-        detail += f"; the record was made at commit {commit[:10]}, which is not in this history"
+        detail += f"; the record was made at commit {commit:.10}, which is not in this history"
     if is_here:
         return Order.LOCK_FIRST, detail
     return Order.IMPORTED_LATER, f"{detail}, which does not show when its runs were made or seen"
@@ -233,7 +239,7 @@ def _marks(lock: Lock, provenance: Provenance | None, others: list[RecordSummary
         )
         marks.append(Mark(MarkKind.SECOND_RECORD, sentence))
     if lock.already_run:
-        share = f"{len(lock.already_run):,} of its {len(lock.possible_fits):,} fits"
+        share = f"{len(lock.already_run):,} of its fits"
         marks.append(Mark(MarkKind.ALREADY_RUN, f"{share} had been run before this lock was written."))
     for pilot in lock.pilots:
         fits = f"{pilot.fits:,} fit{'s' * (pilot.fits != 1)}"

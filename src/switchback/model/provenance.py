@@ -22,7 +22,7 @@ class RecordSummary(Strict):
     recorded_at: str
     cells: str  # the SHA-256 of its cells.csv
     claims: dict[str, Verdict]
-    per_seed: dict[str, dict[int, Verdict]]  # of the claims that were judged on each of several seeds
+    per_seed: dict[str, dict[int, Verdict | None]]  # each claim's seeds; None where it was judged on several together
     marked: list[str]  # the claims that were seen or deviating
     promoted: bool | None
 
@@ -36,7 +36,7 @@ class Provenance(Strict):
     recorded_at: str
     commit: str | None
     uncommitted_changes: bool | None  # outside results/, new files included
-    lock_committed: bool | None = None  # whether `commit` held the lock, which a rebase would otherwise hide
+    lock_committed: bool | None = None  # whether git held the lock from the start of its first fit to the record
     earlier_records: list[RecordSummary] = []  # of the same lock
     seconds: float
     environments: list[Environment]

@@ -23,8 +23,8 @@ _ENVIRONMENT = {
     "GIT_LITERAL_PATHSPECS": "0",
     "GIT_NOGLOB_PATHSPECS": "0",
 }
-_LOCKS = "registrations/*.lock.json"
-_FOLLOWED = (_LOCKS, "results/*/*.csv", "results/*/*.json", "results/*/amendment-*/*")
+_NO_REPOSITORY = "no git repository"
+_FOLLOWED = ("registrations/*.lock.json", "results/*/*.csv", "results/*/*.json", "results/*/amendment-*/*")
 _CHANGE = re.compile(r":\d+ \d+ (\w+) (\w+) \w\0([^\0]*)\0|(\w+)\0")
 _LFS_POINTER = re.compile(rb"version https://\S+/spec/v1\n(?:.*\n)*?oid sha256:([0-9a-f]{64})\n")
 
@@ -91,6 +91,12 @@ class History:
 
     def versions(self, root: Path, path: Path) -> list[Version]:
         return self.files.get(_nfc(path.relative_to(root).as_posix()), [])
+
+    def holds(self, root: Path, path: Path) -> bool | None:
+        """Whether the file, as it is, has been committed. None if git cannot say."""
+        if not self.repository:
+            return False if self.obstacle == _NO_REPOSITORY else None
+        return any(self.is_same(version, path) is not False for version in self.versions(root, path))
 
     def descends_from(self, commit: str, ancestors: set[str]) -> bool:
         """True of the commit itself too."""
@@ -164,7 +170,7 @@ def history(root: Path) -> History:
         return _history(repository(root))
     except GitError as error:
         if str(error).startswith("not a git repository (or any"):
-            return History(obstacle="no git repository")
+            return History(obstacle=_NO_REPOSITORY)
         if isinstance(error.__context__, FileNotFoundError):
             return History(obstacle=str(error))
         return History(obstacle=f"git would not read the repository: {error}", is_refused=True)
@@ -192,9 +198,8 @@ def _history(repository: Repository) -> History:
             if (before := _home_before(repository, commit, home, changed)) is not None:
                 homes.setdefault(parent, before)
             inside = {path.removeprefix(home): new for path, (_, new) in changed.items() if path.startswith(home)}
-            brought_in.append(
-                {(name, new) for name, new in inside.items() if new and new != changed.get(f"{before}{name}", [0])[0]}
-            )
+            moved = {name for name, new in inside.items() if changed.get(f"{before}{name}") == (new, None)}
+            brought_in.append({(name, new) for name, new in inside.items() if new and name not in moved})
         for name, blob in set.intersection(*brought_in):  # a merge brings in only what no parent had
             files.setdefault(_nfc(name), []).insert(0, Version(commit, blob, home))
     return History(repository, obstacle, parents=parents, files=files)

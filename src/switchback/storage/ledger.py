@@ -16,7 +16,7 @@ from switchback.model.lock import Lock, Pilot
 from switchback.model.outcome import Fit, Stratum
 from switchback.model.provenance import RecordSummary
 from switchback.model.values import Strict, digest_of, loosened, text_digest, to_json
-from switchback.model.verdicts import Verdicts
+from switchback.model.verdicts import ClaimVerdict, Verdict, Verdicts
 from switchback.storage import git, locks, records
 from switchback.storage.files import json_text, read_text, write_atomically
 from switchback.storage.records import Record
@@ -29,6 +29,7 @@ class Entry(Strict):
     """Its file is named STUDY.LOCK.KIND.HASH.json, where the kind is `fits`, `pilot` or `record`."""
 
     fits: list[str] = []
+    before_commit: bool = False  # these fits were started when git did not yet hold their lock
     pilot: Pilot | None = None
     setups: list[str] = []  # of a pilot, by which a study of another name finds it
     record: RecordSummary | None = None
@@ -105,7 +106,13 @@ def enter(workspace: Workspace, lock: Lock, fits: Iterable[Fit]) -> None:
     if lock.is_pilot:
         pilot = Pilot(study=lock.study, digest=lock.digest, seeds=sorted({fit.seed for fit in new}), fits=len(new))
         entry = entry.revised(pilot=pilot, setups=sorted(set(setup_identities(lock).values())))
+    elif git.history(workspace.root).holds(workspace.root, workspace.path_of(lock)) is False:
+        entry = entry.revised(before_commit=True)
     _write(workspace, lock, kind, entry)
+
+
+def was_started_before_commit(workspace: Workspace, lock: Lock) -> bool:
+    return any(entry.before_commit for entry in _entries(workspace, f"*.{lock.short_digest}.fits", copies=True))
 
 
 def enter_record(workspace: Workspace, lock: Lock) -> None:
@@ -126,14 +133,17 @@ def summary(record: Record, corrected: Verdicts | None = None) -> RecordSummary:
         recorded_at=record.provenance.recorded_at,
         cells=record.provenance.files.get(records.CELLS, ""),
         claims={name: claim.verdict for name, claim in claims.items()},
-        per_seed={
-            name: {int(seed): ruling.verdict for seed, ruling in claim.per_seed.items()}
-            for name, claim in claims.items()
-            if claim.per_seed
-        },
+        per_seed={name: _on_seeds(claim) for name, claim in claims.items()},
         marked=[name for name, claim in claims.items() if claim.seen or claim.deviating],
         promoted=record.verdicts.promoted,
     )
+
+
+def _on_seeds(claim: ClaimVerdict) -> dict[int, Verdict | None]:
+    if claim.per_seed:
+        return {int(seed): ruling.verdict for seed, ruling in claim.per_seed.items()}
+    seeds = sorted({int(fit.partition("/")[0]) for fit in claim.cells})
+    return dict.fromkeys(seeds, claim.verdict if len(seeds) == 1 else None)
 
 
 def started(workspace: Workspace) -> dict[str, set[str]]:
@@ -167,19 +177,29 @@ def entered_records(workspace: Workspace, short_digest: str, *, copies: bool = F
     return [entry.record for entry in _entries(workspace, f"*.{short_digest}.record", copies=copies) if entry.record]
 
 
+def committed_records(workspace: Workspace, history: git.History, lock: Lock) -> Iterator[Record]:
+    """The lock's records that git's history has, and the workspace does not."""
+    folder = workspace.record_folder(lock)
+    path, place = folder / records.PROVENANCE, folder.relative_to(workspace.root).as_posix()
+    for version in history.versions(workspace.root, path):
+        if history.is_same(version, path) is False:
+            record = Record(
+                lock, folder, {name: history.text(version, f"{place}/{name}") or "" for name in records.FILES}
+            )
+            with suppress(SwitchbackError):  # `verify` reports the file as rewritten or removed all the same
+                if record.provenance.digest == record.verdicts.digest == lock.digest:
+                    yield record
+
+
 def other_records(
     workspace: Workspace, history: git.History, lock: Lock, *, copies: bool = False
 ) -> list[RecordSummary]:
     """A lock's records besides the one in the workspace, oldest first: from the ledger, git and that record itself."""
-    folder = workspace.record_folder(lock)
-    path, place = folder / records.PROVENANCE, folder.relative_to(workspace.root).as_posix()
     found = entered_records(workspace, lock.short_digest, copies=copies)
-    for version in history.versions(workspace.root, path):
-        if history.is_same(version, path) is False:
-            files = {name: history.text(version, f"{place}/{name}") or "" for name in (path.name, records.VERDICTS)}
-            with suppress(SwitchbackError):
-                record = Record(lock, folder, files)
-                found += [summary(record), *record.provenance.earlier_records]
+    for record in committed_records(workspace, history, lock):
+        found += [summary(record), *record.provenance.earlier_records]
+    folder = workspace.record_folder(lock)
+    path = folder / records.PROVENANCE
     present = ""
     with suppress(SwitchbackError):
         present = read_text(path, records.MAX_FILE_BYTES)
