@@ -105,7 +105,7 @@ def test_a_tuned_comparison_reads_on_a_phone_without_scripts(visit):
     tab = visit("tuned", 390, java_script_enabled=False)
     assert tab.locator("#verdicts li > .badge").all_inner_texts() == ["hit", "inconclusive"]
     muon = tab.locator("#comparison tr", has_text="muon").first
-    assert {"0.01", "0.9170", "+0.0150"} <= set(muon.locator("td").all_inner_texts())
+    assert {"0.01", "0.9170", "+0.0150"} <= set(muon.inner_text().split())
     tab.locator("#comparison .term", has_text="Δ").first.click()
     assert "positive Δ" in tab.inner_text(":popover-open")
     widths = [image.bounding_box()["width"] for image in tab.locator("figure img").all()]

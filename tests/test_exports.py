@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+import unicodedata
 
 import pytest
 import report_studies as studies
@@ -61,7 +62,7 @@ def test_macros_and_tables_give_the_numbers_of_a_tuned_comparison(project):
     uses = "".join(f"\\par is:\\result{{{study}}}{{{key}}}:" for study, key in expected)
     text, log = compiled(project.workspace.reports, exported(project, "tuned", "sizes") + uses)
     assert re.findall(r"is:(.*):", text) == list(expected.values())
-    assert re.search(rf"muon +0\.01 .*{re.escape(f'{low:+.4f} to {high:+.4f}')}", text)
+    assert re.search(rf"muon +0\.01 .*\+0\.0150\n.*{re.escape(f'[{low:+.4f}, {high:+.4f}]')}", text)
     assert re.search(r"c3 +3 +1\.3000 +150 +a1 +\+0\.3000", text)
     assert_fits_the_page(log)
     with pytest.raises(ValueError, match="No result H9/low in tuned"):
@@ -74,7 +75,7 @@ def test_users_text_is_typeset_as_it_reads(project):
     text, log = compiled(
         project.workspace.reports, body + " \\result{awk_wärd}{H_1/verdict}", "\\usepackage[T1]{fontenc}"
     )
-    last = "".join(text.split("\f")[-2].split()).replace("∆", "Δ").replace("Ω", "Ω")
+    last = unicodedata.normalize("NFC", "".join(text.split("\f")[-2].split())).replace("∆", "Δ")
     assert last.startswith("".join(studies.AWKWARD[: studies.AWKWARD.index("²")].split()))
     assert "[U+6F22][U+1F642]hit" in last
     assert_fits_the_page(log)
@@ -90,5 +91,5 @@ def test_no_character_stops_tex(tmp_path, encoding):
 
 def test_every_shipped_export_fits_a_page(paper):
     text, log = compiled(paper.workspace.reports, exported(paper, "traverse-replication"))
-    assert text.count("Sampling plan") >= len(paper.workspace.studies())
+    assert text.count("Hypothesis") >= len(paper.workspace.studies())
     assert_fits_the_page(log)

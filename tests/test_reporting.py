@@ -78,7 +78,9 @@ def test_the_shipped_report_stands_alone(paper, tmp_path):
 def test_a_replication_shows_on_the_page_of_the_study_that_it_repeats(project):
     studies.sizes(project, "first", holds="all(delta < 0.5)", promote="H1")
     assert "held once" in write(project, "first")["first"].texts["claim-H1"]
-    project.register("again", {"title": "Again", "seen": "It.", "extends": "first", "replicates": "first", "seeds": 7})
+    project.register(
+        "again", {"title": "Again", "seen": "It.", "extends": "first", "replicates": "first", "seeds": [7]}
+    )
     project.freeze("again")
     assert "again.html" in write(project, "again")["first"].links
     assert not publishing.is_published(project.workspace, project.lock("again"))
@@ -109,7 +111,7 @@ def test_the_summary_gives_scipys_intervals_at_the_chosen_settings(project):
     sheet = tables.summary(study, summaries)
     assert dict(zip(column(sheet, "optimizer"), column(sheet, "lr"), strict=True)) == {"muon": "0.01", "adamw": "0.001"}
     low, high = stats.ttest_1samp(studies.GAINS, 0).confidence_interval()
-    assert sheet.rows[column(sheet, "optimizer").index("muon")][-1] == f"{low:+.4f} to {high:+.4f}"
+    assert sheet.rows[column(sheet, "optimizer").index("muon")][-1] == f"+0.0150 [{low:+.4f}, {high:+.4f}]"
     assert column(tables.per_seed(study, summaries), "seed 1")[0] == "+0.0240"
     tuning = tables.tuning(study)
     assert [
@@ -129,7 +131,10 @@ def test_no_mean_leaves_out_a_void_seed(project):
     project.freeze("s")
     study = project.record("s", lambda s, seed: Outcome(Status.DIVERGED) if s["size"] == seed == 2 else seed + 0.5)
     sheet = tables.summary(study, comparison.summaries(study))
-    assert (column(sheet, "mean error"), column(sheet, "void")) == (["1.5000", "–"], ["", "1 of 3 seeds"])
+    assert (column(sheet, "mean error [95% interval]"), column(sheet, "void")) == (
+        ["1.5000 [−0.9841, 3.9841]", "–"],
+        ["", "1 of 3 seeds"],
+    )
 
 
 def test_a_long_explanation_keeps_its_misses_in_view_and_is_whole_in_a_file(project):

@@ -101,13 +101,13 @@ def registered_report(lock: Lock) -> Sheet:
     header = ["Question", "Hypothesis", "Sampling plan", "Analysis plan", "Interpretation of each outcome"]
     rows = [
         [
-            lock.title,
+            "The same." if place else lock.title,
             f"{name}. {claim.says}",
             sampling(lock, name),
             _analysis(lock, name),
             " ".join(meanings(lock, name)),
         ]
-        for name, claim in lock.claims.items()
+        for place, (name, claim) in enumerate(lock.claims.items())
     ]
     return Sheet(header, rows)
 

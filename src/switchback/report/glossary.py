@@ -34,8 +34,8 @@ class Glossary:
 
     def split(self, text: str) -> list[tuple[str, int | None]]:
         """The text in pieces, each with the number of the term that it is, if it is one."""
-        if text in _STANDINGS:
-            return [(text, self._number(text))]
+        if (uncounted := text.lstrip("0123456789 ")) in _STANDINGS:
+            return [(text, self._number(uncounted))]
         pieces: list[tuple[str, int | None]] = []
         start = 0
         for match in _PATTERN.finditer(text):

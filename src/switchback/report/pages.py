@@ -26,7 +26,7 @@ from switchback.report.sheet import Sheet, Toned
 from switchback.storage import records, seals
 from switchback.storage.workspace import Workspace
 
-LIMITS = {"SHORT": 12, "PRINTED": 60, "MOST_EVIDENCE": 300, "MOST_ROWS": 2_500}  # rows of a table
+LIMITS = {"SHORT": 12, "PRINTED": 60, "MOST_EVIDENCE": 300, "MOST_ROWS": 2_500, "MOST_COLUMNS": 40}  # of a table
 _MOST_EMBEDDED = 250_000  # bytes of a figure
 _STANDING_TONES = {
     Standing.CONFIRMED: "good",
@@ -266,7 +266,7 @@ class StudyPage:
             if study:
                 found[f"This study {verb}"].append(study)
         for later in self.index.statuses[lock.study].later:
-            found[f"It is {_PARTICIPLES[later.verb]} by"].append(later.study)
+            found[f"This study is {_PARTICIPLES[later.verb]} by"].append(later.study)
         return found
 
     def marks(self, name: str) -> list[str]:
@@ -285,6 +285,10 @@ class StudyPage:
         for seed, ruling in (self.study.claims[name].per_seed or {}).items():
             found[ruling.verdict].append(int(seed))
         return found
+
+    @cached_property
+    def per_seed(self) -> Sheet | None:
+        return tables.per_seed(self.study, self.summaries) if self.study and self.lock.seeds[1:] else None
 
     @cached_property
     def fits(self) -> Sheet:
@@ -313,6 +317,7 @@ class StudyPage:
         files = exports.latex_files(self.lock, self.study, self.summaries, self.explanations, self.audit)
         files["registration.md"] = self.render("registration.md")
         named = {f"{self.stem}.{ending}": text for ending, text in files.items()}
+        named |= {f"{self.stem}/per-seed.csv": self.per_seed.csv()} if self.per_seed else {}
         for name, explanation in self.explanations.items():
             if len(explanation.rows) > LIMITS["MOST_EVIDENCE"]:
                 named[self.evidence_file(name)] = tables.evidence(explanation).csv()

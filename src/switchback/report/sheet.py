@@ -1,12 +1,12 @@
 """A table of plain text, and how it is laid out in HTML, Markdown and LaTeX."""
 
+import math
 import re
 import textwrap
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
-from typing import NamedTuple
 
 from markupsafe import Markup, escape
 
@@ -15,9 +15,10 @@ from switchback.report import markup
 from switchback.storage.records import csv_text
 
 BLANK = "–"
-_NUMBERS = re.compile(r"(([+−-]?(\d[\d.]*(e[+−-]?\d+)?|inf|∞)|–|void)( to |/|$))*")
+_NUMBERS = re.compile(r"(([+−-]?(\d[\d.]*(e[+−-]?\d+)?|inf|∞)|–|void)( to |/| \[|, |]?$))*")
 _WRAPS_AT = 22  # characters
-_LATEX_LINE = 74  # characters of small type in the text width of the article class
+_LATEX_LINES = {75: "small", 81: "footnotesize", 86: "scriptsize"}  # digits to a line of the article class → type size
+_WIDTHS = dict.fromkeys(".,[]() ilj", 0.58) | dict.fromkeys("ftrs", 0.8) | dict.fromkeys("+−-mwΔ%", 1.6)  # in digits
 _LATEX_PAGE = 40  # rows
 
 
@@ -32,19 +33,40 @@ class Toned(str):
         return field
 
 
-class Column(NamedTuple):
+@dataclass(frozen=True)
+class Column:
     name: str
-    is_numeric: bool
-    longest: int  # of its fields, in characters
+    fields: set[str]
 
-    @property
+    @cached_property
+    def is_numeric(self) -> bool:
+        return all(map(_NUMBERS.fullmatch, self.fields))
+
+    @cached_property
+    def longest(self) -> int:
+        return max(map(len, self.fields), default=0)
+
+    @cached_property
     def wraps(self) -> bool:
         return not self.is_numeric and self.longest > _WRAPS_AT
 
-    @property
-    def width(self) -> int:
-        """The least that it needs, in characters."""
-        return max([_WRAPS_AT if self.wraps else self.longest, *map(len, self.name.split())])
+    @cached_property
+    def digits(self) -> float:
+        """The width that it needs in LaTeX, with its padding."""
+        lines = [*self.name.split(), *(line for field in self.fields for line in _lines(field))]
+        return 1.9 + (
+            _WRAPS_AT if self.wraps else max((sum(_WIDTHS.get(c, 1) for c in line) for line in lines), default=0)
+        )
+
+    @cached_property
+    def rems(self) -> float:
+        """The width that it needs on a screen, with its padding, in the widest of the usual system fonts."""
+        # A toned field is never broken, and has a sign before it.
+        words = (
+            word for field in self.fields for word in ([f"  {field} "] if isinstance(field, Toned) else field.split())
+        )
+        longest = _WRAPS_AT if self.wraps else max(map(len, words), default=0)
+        return 1.1 + max([0.54 * longest, *(0.57 * len(word) for word in self.name.split())])
 
 
 @dataclass(frozen=True)
@@ -55,11 +77,7 @@ class Sheet:
 
     @cached_property
     def columns(self) -> list[Column]:
-        fields = (set(column[1:]) for column in zip(self.header, *self.rows, strict=True))
-        return [
-            Column(name, all(map(_NUMBERS.fullmatch, texts)), max(map(_length, texts), default=0))
-            for name, texts in zip(self.header, fields, strict=True)
-        ]
+        return [Column(name, set(fields)) for name, *fields in zip(self.header, *self.rows, strict=True)]
 
     def only(self, places: Sequence[int]) -> "Sheet":
         rows = [[row[place] for place in places] for row in self.rows]
@@ -68,21 +86,20 @@ class Sheet:
     def without_blank_columns(self) -> "Sheet":
         return self.only([n for n in range(len(self.header)) if any(row[n] not in ("", BLANK) for row in self.rows)])
 
-    def first(self, count: int) -> "Sheet":
-        return replace(self, rows=self.rows[:count])
+    def corner(self, rows: int, columns: int) -> "Sheet":
+        return Sheet(self.header[:columns], [row[:columns] for row in self.rows[:rows]], self.keys)
 
     def html_rows(self) -> Markup:
         """Made here because a template is too slow for thousands of rows."""
-        openings = ["<td class=n>" if c.is_numeric else "<td class=w>" if c.wraps else "<td>" for c in self.columns]
+        classes = ["n" if column.is_numeric else "w" if column.wraps else "" for column in self.columns]
 
-        def cell(opening: str, field: str) -> str:
-            return (
-                f"<td class='{field.tone}'><b>{escape(field)}</b>"
-                if isinstance(field, Toned)
-                else f"{opening}{escape(field)}"
-            )
+        def cell(style: str, field: str) -> str:
+            if isinstance(field, Toned):
+                return f"<td class='{field.tone}'><b>{escape(field)}</b>"
+            style += " none" * (field == BLANK)
+            return f"<td class='{style}'>{escape(field)}" if style else f"<td>{escape(field)}"
 
-        return Markup("\n".join("<tr>" + "".join(map(cell, openings, row)) for row in self.rows))
+        return Markup("\n".join("<tr>" + "".join(map(cell, classes, row)) for row in self.rows))
 
     def csv(self) -> str:
         return csv_text(list(self.header), (dict(zip(self.header, map(_plain, row), strict=True)) for row in self.rows))
@@ -93,39 +110,48 @@ class Sheet:
 
     def latex(self, *, splits: bool = False) -> str:
         """A booktabs table. With `splits`, one too wide for a page becomes several, each with the key columns."""
-        is_long = sum(1 + max(map(len, row)) // 40 for row in self.rows) > _LATEX_PAGE
+        is_long = sum(1 + max(map(len, row)) // 22 for row in self.rows) > _LATEX_PAGE
         environment, packages = ("longtable", "booktabs,longtable") if is_long else ("tabular", "booktabs")
         tables = [part._latex(environment) for part in (self._parts() if splits else [self])]
         return f"% Needs \\usepackage{{{packages}}}\n" + "\\par\\medskip\n".join(tables)
 
-    def _parts(self) -> Iterator["Sheet"]:
-        keys, places = list(range(self.keys)), []  # type: list[int], list[int]
-        for place in range(self.keys, len(self.header)):
-            if places and sum(self.columns[n].width + 2 for n in [*keys, *places, place]) > _LATEX_LINE:
-                yield self.only(keys + places)
-                places = []
-            places.append(place)
-        yield self.only(keys + places)
+    def _parts(self) -> list["Sheet"]:
+        """The fewest tables, of equal numbers of columns, that each fit the page."""
+        keys, others = list(range(self.keys)), list(range(self.keys, len(self.header)))
+        groups = [others]
+        for size in (math.ceil(len(others) / count) for count in range(1, len(others) + 1)):
+            groups = [others[start : start + size] for start in range(0, len(others), size)]
+            if all(sum(self.columns[n].digits for n in keys + group) <= max(_LATEX_LINES) for group in groups):
+                break
+        return [self.only(keys + group) for group in groups]
 
     def _latex(self, environment: str) -> str:
-        needed = sum(column.width + 2 for column in self.columns)
-        size = "small" if needed <= _LATEX_LINE else "footnotesize" if needed <= 1.1 * _LATEX_LINE else "scriptsize"
-        line = {"small": 1, "footnotesize": 1.1, "scriptsize": 1.25}[size] * _LATEX_LINE
-        wrapping = sum(column.wraps for column in self.columns)
-        share = max((line - needed) / max(wrapping, 1) + _WRAPS_AT + 2, 12) / line
-        paragraph = f"p{{\\dimexpr{share:.3f}\\linewidth-2\\tabcolsep}}"
-        layout = "".join(paragraph if c.wraps else "r" if c.is_numeric else "l" for c in self.columns)
+        needed = sum(column.digits for column in self.columns)
+        line = min((line for line in _LATEX_LINES if line >= needed), default=max(_LATEX_LINES))
+        weights = [math.sqrt(column.longest) * column.wraps for column in self.columns]
+        spare = max(
+            line - sum(column.digits for column in self.columns if not column.wraps), 12 * sum(map(bool, weights))
+        )
+        layout = "".join(
+            f"p{{\\dimexpr{spare / line * weight / sum(weights):.3f}\\linewidth-2\\tabcolsep}}"
+            if weight
+            else "lr"[column.is_numeric]
+            for column, weight in zip(self.columns, weights, strict=True)
+        )
+
+        is_tall = any(column.wraps or any(_lines(field)[1:] for field in column.fields) for column in self.columns)
+        gap = "\\addlinespace[3pt]" * is_tall
 
         def line_of(fields: Sequence[str]) -> str:
             return " & ".join(map(_latex_field, fields, self.columns)) + " \\tabularnewline"
 
         return "\n".join([
-            f"{{\\{size}\\setlength{{\\tabcolsep}}{{4pt}}\\noindent",
+            f"{{\\{_LATEX_LINES[line]}\\setlength{{\\tabcolsep}}{{4pt}}\\noindent",
             f"\\begin{{{environment}}}{{@{{}}{layout}@{{}}}}",
             "\\toprule",
             " & ".join(map(_latex_heading, self.columns)) + " \\tabularnewline",
             "\\midrule" + ("\\endhead" if environment == "longtable" else ""),
-            *map(line_of, self.rows),
+            (gap + "\n").join(map(line_of, self.rows)),
             "\\bottomrule",
             f"\\end{{{environment}}}}}\n",
         ])  # fmt: skip
@@ -137,21 +163,39 @@ def _plain(field: str) -> Decimal | str:
     return Decimal(text) if NUMBER.fullmatch(text) else field
 
 
-def _length(field: str) -> int:
-    return len(field) + (len(field.tone) if isinstance(field, Toned) else 0)  # about what its sign and remark add
-
-
 def _latex_heading(column: Column) -> str:
-    lines = textwrap.wrap(column.name, column.width or 1, break_on_hyphens=False)
-    stacked = "\\\\".join(map(markup.latex, lines))
-    return f"\\shortstack[{'r' if column.is_numeric else 'l'}]{{{stacked}}}" if lines[1:] else stacked
+    if column.wraps:
+        return _latex_field(column.name, column)
+    return _stacked(
+        [
+            line
+            for part in _lines(column.name)
+            for line in textwrap.wrap(part, int(column.digits), break_on_hyphens=False, break_long_words=False)
+        ],
+        column,
+    )
 
 
 def _latex_field(field: str, column: Column) -> str:
     if not column.wraps:
-        return markup.latex(field.replace("-", "−") if column.is_numeric else field)
-    words = (
-        "\\allowbreak{}".join(map(markup.latex, re.findall(r".{1,14}?(?:[_/(,=.]|$)|.{14}", word)))
+        return _stacked(_lines(field.replace("-", "−")) if column.is_numeric else [field], column)
+    pieces = (
+        re.findall(r".{4,9}[_/(=-]|.{1,9}(?:.{1,2}$)?", word) if _is_unbreakable(word) else [word]
         for word in field.split()
     )
-    return "\\raggedright " + " ".join(words)
+    return "\\raggedright\\hspace{0pt}" + " ".join("\\allowbreak{}".join(map(markup.latex, word)) for word in pieces)
+
+
+def _is_unbreakable(word: str) -> bool:
+    """Whether it is long, and no word that TeX could hyphenate."""
+    return len(word) > 11 and not re.fullmatch(r"[A-Za-z]{,16}\W?", word)
+
+
+def _lines(numbers: str) -> list[str]:
+    """An interval stands under its mean."""
+    return re.split(r" (?=\[)", numbers)
+
+
+def _stacked(lines: list[str], column: Column) -> str:
+    text = "\\\\".join(map(markup.latex, lines))
+    return f"\\begin{{tabular}}[t]{{@{{}}{'lr'[column.is_numeric]}@{{}}}}{text}\\end{{tabular}}" if lines[1:] else text

@@ -13,14 +13,14 @@ from switchback.model.explanation import Evidence, Explanation
 from switchback.model.lock import Lock
 from switchback.model.outcome import Status
 from switchback.model.values import describe, value_key, value_text
-from switchback.model.verdicts import Interval, Verdict
+from switchback.model.verdicts import Verdict
 from switchback.report.comparison import CONFIDENCE, Summary
 from switchback.report.sheet import BLANK, Sheet, Toned
 
 DELTAS = {"delta": "Δ", "test_delta": "Δ on test"}
 _INTERVAL = f"{CONFIDENCE:.0%} interval"
-_FEW_OUTCOMES = 5
-_MOST_SEED_COLUMNS = 30
+_FEW_OUTCOMES = 5  # are all shown, whether or not claims read them
+_MOST_SETTINGS = 5  # with a column each
 
 
 def toned(verdict: Verdict) -> Toned:
@@ -42,11 +42,6 @@ def _setting(value: Any) -> str:
     return BLANK if value is None else f"{value:.6g}" if is_long else value_text(value)
 
 
-def _ends(ends: Interval | Sequence[float] | None, *, signed: bool = True) -> str:
-    ends = (ends.low, ends.high) if isinstance(ends, Interval) else ends
-    return " to ".join(map(wording.signed if signed else wording.number, ends)) if ends else BLANK
-
-
 def _sheet(keys: list[tuple[str, list[str]]], others: list[tuple[str, list[str]]]) -> Sheet:
     """From named columns, of which those with nothing in them are left out."""
     header, columns = zip(*keys, *others, strict=True)
@@ -55,11 +50,18 @@ def _sheet(keys: list[tuple[str, list[str]]], others: list[tuple[str, list[str]]
 
 def _places(lock: Lock, places: Sequence[tuple[Sequence[str], str]]) -> list[tuple[str, list[str]]]:
     """The columns that name strata and cells: those settings in which the study's cells differ."""
-    found = [(name, [stratum[n] for stratum, _ in places]) for n, name in enumerate(lock.columns.strata)]
+    found = [
+        (name, [stratum[n] for stratum, _ in places]) for n, name in enumerate(lock.columns.strata) if lock.strata[1:]
+    ]
     found.append(("cell", [cell for _, cell in places]))
-    for name in _varying(lock):
-        found.append((name, [_setting(lock.cells[cell].settings.get(name)) for _, cell in places]))
-    return found
+    if (names := _varying(lock))[_MOST_SETTINGS:]:
+        return [*found, ("settings", [_label(lock, cell, names) for _, cell in places])]
+    return found + [(name, [_setting(lock.cells[cell].settings.get(name)) for _, cell in places]) for name in names]
+
+
+def _label(lock: Lock, cell: str, names: list[str]) -> str:
+    settings = lock.cells[cell].settings
+    return describe({name: _setting(settings[name]) for name in names if settings.get(name) is not None})
 
 
 def _varying(lock: Lock) -> list[str]:
@@ -115,7 +117,10 @@ def fits(study: RecordedStudy, audit: Audit | None) -> Sheet:
     shown = [*columns.differences.values(), *(read if columns.outcomes[_FEW_OUTCOMES:] else columns.outcomes)]
     intervals = {entry.fit: entry.delta_interval for entry in audit.differences} if audit else {}
     judged, statuses, anchors = set(study.plan.judged), [study.outcomes[fit].status for fit in rows], study.plan.anchors
-    keys = [("seed", [str(fit.seed) for fit in rows]), *_places(lock, [fit[1:] for fit in rows])]
+    keys = [
+        ("seed", [str(fit.seed) if lock.tune or lock.seeds[1:] else "" for fit in rows]),
+        *_places(lock, [fit[1:] for fit in rows]),
+    ]
     sheet = _sheet(
         keys,
         [
@@ -124,11 +129,11 @@ def fits(study: RecordedStudy, audit: Audit | None) -> Sheet:
             *((name, _numbers(value(fit, name) for fit in rows)) for name in dict.fromkeys(shown)),
             ("anchor", [anchors[fit].cell if fit in anchors else BLANK for fit in rows]),
             ("Δ", [wording.signed(value(fit, "delta")) for fit in rows]),
-            (_INTERVAL, [_ends(intervals.get(str(fit))) for fit in rows]),
+            (_INTERVAL, [wording.interval(intervals.get(str(fit))) for fit in rows]),
             ("Δ on test", [wording.signed(value(fit, "test_delta")) if columns.test_metric else "" for fit in rows]),
         ],
     )
-    return Sheet(sheet.header, sheet.rows, len(columns.ids))
+    return Sheet(sheet.header, sheet.rows, sheet.header.index("cell") + 1)
 
 
 def summary(study: RecordedStudy, summaries: list[Summary]) -> Sheet:
@@ -139,11 +144,13 @@ def summary(study: RecordedStudy, summaries: list[Summary]) -> Sheet:
         ("void", [Toned(f"{count - n} of {count} seeds", "bad") if n < count else "" for n in known])
     ]
     for name in [*lock.columns.differences.values(), *lock.columns.differences]:
-        means = [each.mean(name) for each in summaries]
-        label = ("mean " if count > 1 else "") + DELTAS.get(name, name)
-        others.append((label, list(map(wording.signed, means)) if name in DELTAS else _numbers(means)))
-        others.append((_INTERVAL, [_ends(each.interval(name), signed=name in DELTAS) for each in summaries]))
-    return _sheet(_places(lock, [(each.stratum, each.cell) for each in summaries]), others)
+        show = wording.signed if name in DELTAS else wording.number
+        means = ((show(each.mean(name)), each.interval(name)) for each in summaries)
+        texts = [f"{mean} [{show(ends.low)}, {show(ends.high)}]" if ends else mean for mean, ends in means]
+        label = DELTAS.get(name, name)
+        others.append((f"mean {label} [{_INTERVAL}]" if count > 1 else label, texts))
+    keys = _places(lock, [(each.stratum, each.cell) for each in summaries])
+    return _sheet([key for key in keys if key[0] != "cell"] if _varying(lock) else keys, others)
 
 
 def per_seed(study: RecordedStudy, summaries: list[Summary]) -> Sheet:
@@ -154,15 +161,13 @@ def per_seed(study: RecordedStudy, summaries: list[Summary]) -> Sheet:
         series.append((f"{name} estimate", [wording.signed(values.get(seed)) for seed in lock.seeds]))
     varying = _varying(lock)
     for each in summaries:
-        settings = lock.cells[each.cell].settings
-        label = describe({name: _setting(settings[name]) for name in varying if settings.get(name) is not None})
-        label = " ".join([*each.stratum, label or each.cell])
+        label = " ".join([*each.stratum, _label(lock, each.cell, varying) or each.cell])
         for name in lock.columns.differences.values():
             texts = ["void" if text == BLANK else text for text in _numbers(each.values[name])]
             series.append((f"{label}: {name}", texts))
-    if len(series) <= len(lock.seeds) or len(lock.seeds) > _MOST_SEED_COLUMNS:
-        return _sheet([("seed", list(map(str, lock.seeds)))], series[:_MOST_SEED_COLUMNS])
-    return Sheet(["", *(f"seed {seed}" for seed in lock.seeds)], [[label, *texts] for label, texts in series])
+    if len(series) <= len(lock.seeds):
+        return _sheet([("seed", list(map(str, lock.seeds)))], series)
+    return Sheet(["value", *(f"seed {seed}" for seed in lock.seeds)], [[label, *texts] for label, texts in series])
 
 
 def tuning(study: RecordedStudy) -> Sheet:
@@ -186,7 +191,7 @@ def across_seeds(lock: Lock, audit: Audit) -> Sheet:
             ("seeds", [str(entry.seeds) for entry in entries]),
             ("mean Δ", [wording.signed(entry.mean) for entry in entries]),
             ("standard deviation", [wording.signed(entry.sd).lstrip("+") for entry in entries]),
-            ("range", [_ends((entry.min, entry.max)) for entry in entries]),
+            ("range", [wording.interval((entry.min, entry.max)) for entry in entries]),
         ],
     )
 
@@ -216,7 +221,7 @@ def seeds(lock: Lock) -> str:
 
 
 def protocol(lock: Lock) -> Sheet:
-    rows = [("seeds", seeds(lock)), *lock.experiment.describe()]
+    rows = [("seeds", seeds(lock)), *((name[:1].lower() + name[1:], text) for name, text in lock.experiment.describe())]
     rows += [("in every cell", shared)] if (shared := shared_settings(lock)) else []
     rows += [("tuning", tuning_rule(lock))] if lock.tune else []
     rows += [("anchor", ", ".join(f"{name} = {text}" for name, text in lock.anchor.items()))] if lock.anchor else []
