@@ -121,7 +121,8 @@ def exp(x: Real) -> Real:
 
 
 def total(xs: Iterable[Real]) -> Real:
-    return reduce(plus, xs, ZERO)
+    start: Real = ZERO
+    return reduce(plus, xs, start)
 
 
 def mean(xs: list[Real]) -> Real:

@@ -74,8 +74,8 @@ class _Checker:
                     return KINDS.get(type(from_plain(syntax.written_value(node))), "null")
                 except ExpressionError as error:
                     return self.refuse(f"`{spelled(node)}`: {error}")
-            case ast.Attribute() | ast.BinOp() if name := self.unquoted(node):
-                return self.refuse(f"write the name {name} in backticks, as in {quoted(name)}")
+            case ast.Attribute() | ast.BinOp() if meant := self.unquoted(node):
+                return self.refuse(f"write the name {meant} in backticks, as in {quoted(meant)}")
             case ast.Attribute(value=ast.Name(id=link), attr=name):
                 return self.linked(link, name, visible)
             case ast.BinOp(left=left, right=right):
@@ -91,7 +91,7 @@ class _Checker:
             case ast.IfExp(test=test, body=body, orelse=otherwise):
                 self.expect(test, "truth", visible)
                 return self.alike([body, otherwise], visible)
-            case ast.Call() if (name := syntax.function_of(node)) in TRACE_FUNCTIONS:
+            case ast.Call() if (name := str(syntax.function_of(node))) in TRACE_FUNCTIONS:
                 return self.along_trace(name, node, visible)
             case ast.Call(func=ast.Name(id=name)):
                 return self.call(name, node, visible)

@@ -42,7 +42,7 @@ class Trace:
         columns = {name for entry in entries for name in entry}
         by = by or ("step" if "step" in columns else "epoch")
         wanted = {by} | {name for name in names if name in columns or not (name in self.design or name in LITERALS)}
-        rows = [
+        rows: list[Row] = [
             {name: _logged(entry[name]) for name in wanted}
             for entry in entries
             if all(name in entry and entry[name] == entry[name] for name in wanted)  # NaN is no reading

@@ -1,6 +1,5 @@
 """Verdicts on a lock's claims, and its promotion rule."""
 
-import ast
 from typing import NamedTuple
 
 from switchback.expressions import syntax, values
@@ -8,6 +7,7 @@ from switchback.expressions.arithmetic import is_finite, nearest_double, negated
 from switchback.expressions.evaluation import Scope, bare_names, link_of, readings_in
 from switchback.expressions.values import FALSE, TRUE, UNSURE, Number, Truth, Value, as_truth
 from switchback.judge import estimates
+from switchback.judge.reasoning import count_in_words, share
 from switchback.judge.table import Table
 from switchback.model.lock import Claim, Estimate, Lock
 from switchback.model.outcome import Fit
@@ -118,7 +118,8 @@ def _estimated(table: Table, name: str, estimate: Estimate) -> Weighed:
     tally = values.tally(estimates.lies_in_region(value, estimate) for value in found.values())
     known = {seed: value.low for seed, value in found.items() if isinstance(value, Number) and value.known}
     numbers, confidence = list(known.values()), estimates.confidence_of(table.lock, name)
-    holds, interval, reason = UNSURE, None, None
+    reason: str | None = None
+    holds, interval = UNSURE, None
     if unknown := [str(seed) for seed in found if seed not in known]:
         reason = f"no number on {plural(len(unknown), 'seed')} ({some_of(unknown)}): {faults[0] if faults else _VOID}"
     elif infinite := [str(seed) for seed, number in known.items() if not is_finite(number)]:
@@ -136,12 +137,12 @@ def _weigh(claim: Claim, scope: Scope) -> Weighed:
         return Weighed(UNSURE, UNSURE, "it selects no cell", "no fits", is_gated=True)
     if claim.gate and (gate := as_truth(scope.evaluate(claim.gate))).value is not True:
         reason = f"its gate, {claim.gate}, is {'not met' if gate.value is False else 'undecided'}"
-        counted = f"gate: {count_in_words(scope, syntax.parse(claim.gate))}"
+        counted = f"gate: {count_in_words(scope, claim.gate)}"
         return Weighed(UNSURE._replace(tally=gate.tally), UNSURE, reason, counted, is_gated=True)
     holds = as_truth(scope.evaluate(claim.holds or "true"))
     reason = None if holds.value is not None else scope.faults[0] if scope.faults else _VOID
     alternative = as_truth(scope.evaluate(claim.alternative.holds)) if claim.alternative else UNSURE
-    return Weighed(holds, alternative, reason, count_in_words(scope, syntax.parse(claim.holds or "true")))
+    return Weighed(holds, alternative, reason, count_in_words(scope, claim.holds or "true"))
 
 
 def _on_every_seed(parts: list[Weighed]) -> Weighed:
@@ -151,7 +152,7 @@ def _on_every_seed(parts: list[Weighed]) -> Weighed:
     holds = values.conjunction(truths)._replace(tally=values.pooled_tally(truths))
     reason = next((part.reason for part in parts if part.reason), None) if holds.value is None else None
     alternative = values.conjunction([part.alternative for part in parts])
-    return Weighed(holds, alternative, reason, _share(truths, "seed"), any(part.is_gated for part in parts))
+    return Weighed(holds, alternative, reason, share(truths, "seed"), any(part.is_gated for part in parts))
 
 
 def _ruling(claim: Claim, weighed: Weighed) -> Ruling:
@@ -167,14 +168,3 @@ def _ruling(claim: Claim, weighed: Weighed) -> Ruling:
         alternative=WORDS[weighed.alternative.value] if claim.alternative else None,
         reason=weighed.reason,
     )
-
-
-def _share(truths: list[Truth], noun: str) -> str:
-    met, unknown, of = values.tally(truths)
-    return f"{met} of {plural(of, noun)}" + (f", {unknown} unknown" if unknown else "")
-
-
-def count_in_words(scope: Scope, node: ast.expr) -> str:
-    """What was counted, and how many were needed where that is not all."""
-    parts = node.values if isinstance(node, ast.BoolOp) else [node]
-    return _share([as_truth(scope.value(part, {})) for part in parts], "condition")

@@ -16,3 +16,4 @@ class Explanation(Strict):
     sentence: str  # such as "Missed: at stride 1, Δ is −0.0034, which is 0.0066 short of −0.01."
     header: list[str]  # the settings that tell the rows apart, then scores, Δ, every column read, and the threshold
     rows: list[Evidence]
+    value: float | None = None  # the estimate, or the measured side of the deciding comparison

@@ -32,8 +32,10 @@ def number(value: float | None, decimals: int = 4) -> str:
         text = "∞" if value > 0 else "-∞"
     elif value == int(value) and (isinstance(value, int) or abs(value) < 1e15):
         text = str(int(value))
+    elif 1e-4 <= abs(value) < 1e15:
+        text = f"{value:.{decimals}f}" if abs(value) >= 1e-3 or decimals > 4 else f"{value:.5f}".removesuffix("0")
     else:
-        text = f"{value:.{decimals}f}" if 1e-4 <= abs(value) < 1e15 else f"{value:.{decimals - 3}e}"
+        text = f"{value:.1e}"
     return text.replace("-", "−")
 
 
