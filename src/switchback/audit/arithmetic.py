@@ -5,7 +5,7 @@ import math
 import operator
 import statistics
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from decimal import Context, Decimal
+from decimal import Context, Decimal, Overflow
 from enum import Enum, IntEnum
 from fractions import Fraction
 from typing import Any, NamedTuple
@@ -188,15 +188,18 @@ STATISTICS: dict[str, Callable[..., Any]] = {
 
 
 def _result(function: Callable[..., Any], arguments: Sequence[Any], sources: Sequence[Amount]) -> Value:
+    """Raises OverflowError past the size that the language allows."""
     try:
         found = function(*arguments)
         value = found if isinstance(found, Fraction) else real(str(found))
+    except Overflow:
+        raise OverflowError from None
     except (ArithmeticError, ValueError):  # which a NaN raises too
         return BROKEN
     precision = max(source.precision for source in sources)
     if isinstance(value, Fraction):
         if abs(value.numerator) // value.denominator >= _TOO_LARGE:
-            return BROKEN
+            raise OverflowError
         if isinstance(found, Decimal) or value.denominator.bit_length() > _MOST_BITS:
             precision = Precision.ROUNDED
         elif _FIFTY_PLACES % value.denominator or abs(value.numerator) >= _FIFTY_PLACES or function in (_sd, _slope):
@@ -267,10 +270,9 @@ def _relate_count(votes: Sequence[Ruling], sign: type, bound: Real) -> Ruling:
     return rulings.get(sign) or every([reaches, opposite(passes)])
 
 
-def tie_at(a: Value, b: Value) -> Precision:
-    """If two numbers are so close that rounding could put either first: the precision that telling them apart takes."""
-    if isinstance(a, Amount) and isinstance(b, Amount) and (precision := max(a.precision, b.precision)):
-        size = max(abs(a.value), abs(b.value), 1)
-        if size != math.inf and abs(a.value - b.value) * 10**40 <= size:
-            return precision
-    return Precision.DECIMAL
+def is_close_call(a: Value, b: Value) -> bool:
+    """Whether rounding every step to 50 digits could have put either of two numbers first."""
+    if not (isinstance(a, Amount) and isinstance(b, Amount) and (a.precision or b.precision)):
+        return False
+    size = max(abs(a.value), abs(b.value), 1)
+    return size != math.inf and abs(a.value - b.value) * 10**40 <= size

@@ -75,9 +75,9 @@ class Evidence:
         return self.rows[fit][0] if fit in self.rows else {"status": "failed"}
 
     def result(self, fit: Fit | None, column: str) -> str:
-        """As written; empty if it is void."""
+        """As written; empty if it is void, or not a number."""
         row = self.row(fit)
-        return row[column] if row["status"] == "ok" else ""
+        return row[column] if row["status"] == "ok" and row[column] != "nan" else ""
 
     def check_integrity(self, notes: Notes) -> None:
         content = {key: value for key, value in json.loads(self._text).items() if key != "digest"}

@@ -21,7 +21,6 @@ from switchback.audit.arithmetic import (
     OPERATORS,
     UNDECIDED,
     Amount,
-    Precision,
     Ruling,
     Value,
     calculate,
@@ -133,7 +132,7 @@ class Reader:
 
     def __init__(self, *, on_test: bool = False) -> None:
         self.on_test, self.filling, self.trail = on_test, 0, _Trail()
-        self.tie = Precision.DECIMAL  # the precision that its closest comparison took
+        self.met_close_call = self.overflowed = False
         self.matches: dict[tuple[tuple[float, str], ...], None] = {}  # the ends of each "close together" that held
         self._coin = random.Random(0)
         self._kept: dict[Hashable, tuple[Any, _Trail, int, list[Row]]] = {}
@@ -142,6 +141,13 @@ class Reader:
         return _as_ruling(self.value(node, scope, row))
 
     def value(self, node: ast.expr, scope: list[Row], row: Row) -> Value:
+        try:
+            return self._value(node, scope, row)
+        except OverflowError:
+            self.overflowed = True
+            return BROKEN
+
+    def _value(self, node: ast.expr, scope: list[Row], row: Row) -> Value:
         match node:
             case ast.Name(id=name):
                 return _LITERALS[name] if name in _LITERALS and name not in row.values else self._read(row, name)
@@ -208,7 +214,7 @@ class Reader:
         return every(rulings) if by_and else some(rulings)
 
     def _relate(self, a: Value, sign: type, b: Value) -> Ruling:
-        self.tie = max(self.tie, arithmetic.tie_at(a, b))
+        self.met_close_call |= arithmetic.is_close_call(a, b)
         return relate(a, sign, b)
 
     def _chain(self, node: ast.Compare, scope: list[Row], row: Row) -> Ruling:
@@ -220,9 +226,11 @@ class Reader:
 
     def _trailed(self, work: Callable[[], Any]) -> tuple[Any, _Trail]:
         outer, self.trail = self.trail, _Trail()
-        result, trail, self.trail = work(), self.trail, outer
-        outer.add(trail.met_void, trail.ends)
-        return result, trail
+        try:
+            return work(), self.trail
+        finally:
+            outer.add(self.trail.met_void, self.trail.ends)
+            self.trail = outer
 
     def _once(self, node: ast.AST, scope: list[Row], row: Row | None, work: Callable[[], Any]) -> Any:
         key = node, id(scope), row, self.on_test
@@ -301,7 +309,7 @@ class Reader:
                 return BROKEN
             if there := [entry for time, entry in entries if time == wanted.value]:
                 found = self.value(argument, scope, there[-1])
-                return found._replace(moves=True) if isinstance(found, Amount) else BROKEN
+                return found if isinstance(found, Amount) else BROKEN
         return self._read(owner, TRACE)
 
 

@@ -6,7 +6,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from switchback.audit import filling
-from switchback.audit.arithmetic import UNDECIDED, Amount, Precision, Real, Ruling, comoment, every, real, root, total
+from switchback.audit.arithmetic import UNDECIDED, Amount, Real, Ruling, comoment, every, real, root, total
 from switchback.audit.design import Design
 from switchback.audit.evidence import Evidence, Notes
 from switchback.audit.language import TRACE, Reader, Row, mentions, tree
@@ -32,9 +32,12 @@ class Derived(NamedTuple):
     verdict: Verdict
     margin: Real | None = None
     met_void: bool = False  # and so it has no margin to compare
-    tie: Precision = Precision.DECIMAL
+    met_close_call: bool = False
     mean: Real | None = None  # of an estimate
     half_width: Real = 0
+
+
+_UNJUDGEABLE = Derived(Verdict.UNJUDGEABLE)
 
 
 class Rejudging:
@@ -119,13 +122,17 @@ class Rejudging:
 
     def _derive(self, claim: Claim, holds: str | None, groups: Groups, reader: Reader) -> Derived:
         """One attempt if it meets nothing void. Otherwise a verdict stands only if every filling gives it."""
-        reader.filling, reader.trail.met_void, reader.tie = 0, False, Precision.DECIMAL
-        found = self._attempt(claim, holds, groups, reader)
-        while reader.trail.met_void and found.verdict != Verdict.UNJUDGEABLE and reader.filling < filling.FILLINGS - 1:
-            reader.filling += 1
-            if self._attempt(claim, holds, groups, reader)._replace(margin=found.margin) != found:
-                found = Derived(Verdict.UNJUDGEABLE)
-        return found._replace(met_void=reader.trail.met_void, tie=reader.tie)
+        reader.trail.met_void = reader.met_close_call = False
+        found: Derived | None = None
+        for reader.filling in range(filling.FILLINGS):
+            reader.overflowed = False
+            attempt = self._attempt(claim, holds, groups, reader)
+            if reader.overflowed and reader.trail.met_void and attempt.verdict == Verdict.UNJUDGEABLE:
+                continue  # the made-up value was too large to work with, which shows nothing
+            found = attempt if not found or attempt._replace(margin=found.margin) == found else _UNJUDGEABLE
+            if not reader.trail.met_void or found.verdict == Verdict.UNJUDGEABLE:
+                break
+        return (found or _UNJUDGEABLE)._replace(met_void=reader.trail.met_void, met_close_call=reader.met_close_call)
 
     def _attempt(self, claim: Claim, holds: str | None, groups: Groups, reader: Reader) -> Derived:
         gate, scopes = tree(claim.gate or "true"), groups.for_conditions
@@ -136,13 +143,13 @@ class Rejudging:
             return Derived(_VERDICTS[ruling.holds], None if ruling.holds is None else ruling.slack)
         if claim.estimate and all(are_open):
             return self._estimate(claim.estimate, groups.for_estimate, reader)
-        return Derived(Verdict.UNJUDGEABLE)
+        return _UNJUDGEABLE
 
     def _estimate(self, estimate: Estimate, seeds: list[list[Row]], reader: Reader) -> Derived:
         found = [reader.value(tree(estimate.of), scope, _NO_ROW) for scope in seeds]
         values = [x.value for x in found if isinstance(x, Amount) and isinstance(x.value, Fraction)]
         if (size := len(values)) < max(len(seeds), 2):
-            return Derived(Verdict.UNJUDGEABLE)
+            return _UNJUDGEABLE
         risk = (1 - estimate.confidence) / (self.families[estimate.family] if estimate.family else 1)
         mean, error = total(values) / size, Fraction(root(abs(comoment(values, values)) / (size * (size - 1))))
         half = Fraction(f"{t_quantile(1 - risk, size - 1):.9g}") * error
@@ -174,19 +181,16 @@ class Rejudging:
     ) -> Verdict:
         """Returns the verdict that stands."""
         found, word = derived.verdict, word or Verdict.UNJUDGEABLE
-        was_rounded = derived.tie and self.record.provenance.judge < FIRST_EXACT_JUDGE
+        was_rounded = derived.met_close_call and self.record.provenance.judge < FIRST_EXACT_JUDGE
         if found != word and was_rounded:
             text = f"{name} was recorded as {word} by a judge that rounded; in exact arithmetic it is {found}"
             self.notes.disclose("corrected verdict", text)
             return found
-        if found != word and derived.tie == Precision.ROUNDED:
-            text = f"{name} is {word}, but {found} when its irrational numbers are rounded another way"
-            self.notes.disclose("too close to call", text)
-        elif found != word == Verdict.UNJUDGEABLE and derived.met_void:
+        if found != word == Verdict.UNJUDGEABLE and derived.met_void:
             self.notes.disclose("cautious verdict", f"{name} is unjudgeable, but {found} for every value tried")
         else:
             self.notes.check("verdict", found == word, f"{name}: recorded as {word}; derived again, it is {found}")
-            if recorded and found == word and not (derived.met_void or was_rounded or derived.tie == Precision.ROUNDED):
+            if recorded and found == word and not (derived.met_void or was_rounded):
                 self._check_margin(name, claim, derived, recorded)
         return word
 

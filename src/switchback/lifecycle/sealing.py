@@ -36,7 +36,7 @@ _INSTALL = "the extra `seal` (pip install 'switchback[seal]')"
 class Trust(StrEnum):
     TRUSTED = "trusted"  # checked against the chain and the beacon that come with Switchback
     AUTHORS = "the author's"  # checked, but against a chain or a beacon that the author supplied
-    UNSEALED = "not sealed"  # an amendment of a study with sealed seeds, which has no timestamp of its own
+    UNSEALED = "not sealed in time"  # an amendment that may have been written once its sealed seeds were known
     UNCHECKED = "not checked"
     INVALID = "invalid"
 
@@ -153,13 +153,13 @@ def check(workspace: Workspace, lock: Lock) -> Seal | None:
         return Seal(Trust.UNCHECKED, f"Its seal was not checked, which needs {_INSTALL}.")
     try:
         stamp = _stored(workspace, lock)
-        sentences, is_trusted = [_on_timestamp(workspace, lock, stamp)] if stamp else [], not (stamp and stamp.own_root)
+        trust = Trust.AUTHORS if stamp and stamp.own_root else Trust.TRUSTED
+        sentences = [_on_timestamp(workspace, lock, stamp)] if stamp else []
         if lock.sealed_seeds:
-            sentence, are_seeds_trusted = _on_seeds(workspace, lock, stamp)
-            sentences, is_trusted = [*sentences, sentence], is_trusted and are_seeds_trusted
+            trust, sentence = _on_seeds(workspace, lock, stamp)
+            sentences.append(sentence)
     except (ValueError, OverflowError, OSError, SwitchbackError) as error:
         return Seal(Trust.INVALID, f"Its seal is invalid: {error}.")
-    trust = Trust.UNSEALED if not stamp else Trust.TRUSTED if is_trusted else Trust.AUTHORS
     return Seal(trust, " ".join(sentences), stamp.time if stamp else None)
 
 
@@ -209,23 +209,21 @@ def _require_earlier(stamp: Timestamp, seeds: SealedSeeds) -> None:
         )
 
 
-def _on_seeds(workspace: Workspace, lock: Lock, own: Timestamp | None) -> tuple[str, bool]:
-    """A sentence, and whether it rests on nothing that the author supplied."""
+def _on_seeds(workspace: Workspace, lock: Lock, own: Timestamp | None) -> tuple[Trust, str]:
     first, seeds, stamp = _first_round(workspace, lock)
-    signature, is_trusted = seals.read_signature(workspace, first), _is_quicknet(seeds) and not stamp.own_root
+    signature, name = seals.read_signature(workspace, first), seals.round_path(workspace, first).name
+    if signature is None and records.exists(workspace, lock):
+        raise ValueError(f"its seeds rest on {name}, which is missing")
+    if signature is not None and not is_signed(seeds.public_key, seeds.round, signature):
+        raise ValueError(f"{name} is not the beacon's round {seeds.round}")
     beacon = "drand's quicknet" if _is_quicknet(seeds) else "a beacon that the author supplied"
-    source = f"round {seeds.round} of {beacon}, due at {_when(_due(seeds))}"
-    if signature is None:
-        if records.exists(workspace, lock):
-            raise ValueError(f"its seeds rest on {seals.round_path(workspace, first).name}, which is missing")
-        return f"Its seeds will come from {source}.", is_trusted
-    if not is_signed(seeds.public_key, seeds.round, signature):
-        raise ValueError(f"{seals.round_path(workspace, first).name} is not the beacon's round {seeds.round}")
-    if not (own and own.time <= _due(seeds)):
-        return f"Its seeds come from {source}, but this amendment may have been written once they were known.", False
-    if is_trusted and not own.own_root:
-        return f"Its seeds come from {source}, so they could not have been tried or picked before then.", True
-    return f"Its seeds come from {source}. That they were unknown until then rests on what the author supplied.", False
+    text = f"Its seeds {'come' if signature else 'will come'} from round {seeds.round} of {beacon}, "
+    text += f"due at {_when(_due(seeds))}"
+    if not own or own.time > _due(seeds):
+        return Trust.UNSEALED, f"{text}, but this amendment may have been written once they were known."
+    if own.own_root or stamp.own_root or not _is_quicknet(seeds):
+        return Trust.AUTHORS, f"{text}. That they were unknown until then rests on what the author supplied."
+    return Trust.TRUSTED, f"{text}, so they could not have been tried or picked before the lock was fixed."
 
 
 # Asking a service, which happens only on the user's word
