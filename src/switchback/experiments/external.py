@@ -28,7 +28,7 @@ class ExternalExperiment(OwnExperiment, ExternalBlock):
     is_run_here: ClassVar[bool] = False
 
     def setup(self, stratum: Stratum) -> Any:
-        return {"external": self.external, "metric": self.metric}
+        return ["external", self.external]
 
     def describe(self) -> list[tuple[str, str]]:
         return [("run elsewhere", self.external), *super().describe()]

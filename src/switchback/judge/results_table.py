@@ -340,7 +340,7 @@ class _Reader:
         raise ValueError(f"{describe(given)} is not a cell of this study")
 
     def outcomes(self, fits: list[Fit], why: str) -> dict[Fit, Outcome]:
-        found, problems = {}, self.document.problems
+        found, problems = dict[Fit, Outcome](), self.document.problems
         for fit in (fit for fit in fits if fit in self.runs):
             ranks = [
                 (_STATES.get(run.state) in (Status.OK, Status.DIVERGED), -len(run.doubts)) for run in self.runs[fit]

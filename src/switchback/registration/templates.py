@@ -8,6 +8,7 @@ from functools import reduce
 from operator import or_
 from pathlib import Path
 from string import Template
+from typing import Any
 
 from pydantic import Field, create_model
 
@@ -92,7 +93,7 @@ def _replication(workspace: Workspace, original: str, used: set[int]) -> str:
 
 def schema_text() -> str:
     """The keys of every kind of experiment, as one JSON Schema."""
-    blocks = [registration_of(kind).model_fields["experiment"].annotation for kind in OWN_KINDS]
+    blocks: list[Any] = [registration_of(kind).model_fields["experiment"].annotation for kind in OWN_KINDS]
     model = create_model(
         "Registration",
         __base__=registration_of(DEFAULT_KIND),

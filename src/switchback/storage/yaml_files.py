@@ -4,7 +4,7 @@ import re
 import unicodedata
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 import yaml
 from pydantic import BaseModel
@@ -77,7 +77,7 @@ class _Composer(Composer, BaseResolver):
         self.document, self.count, self.depth = document, 0, 0
         self.sizes: dict[yaml.Node, int] = {}  # of finished nodes
 
-    def refuse(self, at: Any, cause: str) -> None:
+    def refuse(self, at: Any, cause: str) -> NoReturn:
         raise InputError(f"{self.document.path}:{at.start_mark.line + 1}: {cause}")
 
     def note(self, at: yaml.Node, cause: str) -> None:
@@ -91,7 +91,7 @@ class _Composer(Composer, BaseResolver):
         if self.depth > MAX_NESTING:
             self.refuse(event, f"nested deeper than the limit of {MAX_NESTING}")
         if isinstance(event, yaml.AliasEvent):
-            if (known := self.anchors.get(event.anchor)) not in self.sizes:
+            if (known := self.anchors.get(str(event.anchor))) is None or known not in self.sizes:
                 self.refuse(event, f"*{event.anchor} refers to no finished &{event.anchor}")
             self.count += self.sizes[known]
         else:
