@@ -63,5 +63,5 @@ def _latex_character(character: str) -> str:
         return f"\\{_ACCENTS[marks[-1]]}{{{latex(''.join([base, *marks[:-1]]))}}}"
     if (plain := unicodedata.normalize("NFKC", character)) != character:
         return f"{_SCRIPTS.get(unicodedata.decomposition(character).partition(' ')[0], '')}{{{latex(plain)}}}"
-    code = f"{{[}}U+{ord(character):04X}{{]}}"  # pdflatex has no glyph for it; XeTeX and LuaTeX may
+    code = f"\\allowbreak{{[}}U+{ord(character):04X}{{]}}"  # pdflatex has no glyph for it; XeTeX and LuaTeX may
     return f"\\ifdefined\\Umathchar {character}\\else{code}\\fi{{}}" if character.isprintable() else code

@@ -65,8 +65,11 @@ def _label(lock: Lock, cell: str, names: list[str]) -> str:
 
 
 def _varying(lock: Lock) -> list[str]:
-    cells = lock.cells.values()
-    return [name for name in lock.columns.settings if len({value_key(c.settings.get(name)) for c in cells}) > 1]
+    """The settings in which cells differ. Names, such as a method's, come first, and what is tuned comes last."""
+    values = {name: [cell.settings.get(name) for cell in lock.cells.values()] for name in lock.columns.settings}
+    names = [name for name, given in values.items() if any(value_key(v) != value_key(given[0]) for v in given)]
+    tuned = lock.tune.over if lock.tune else []
+    return sorted(names, key=lambda name: (name in tuned, not isinstance(values[name][0], str)))
 
 
 def shared_settings(lock: Lock) -> str:
