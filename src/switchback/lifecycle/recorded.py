@@ -115,8 +115,12 @@ class RecordedStudy(JudgedStudy):
             na_values=["", "nan"],
             float_precision="round_trip",
         )
+        first = {fit.cell: fit for fit in self.outcomes}
+        for texts in frame.select_dtypes(exclude=["number", "bool"]):  # without the guard for spreadsheets
+            frame[texts] = frame[texts].map(lambda v: v.removeprefix("'") if isinstance(v, str) else v)
         for place, setting in enumerate(columns.settings, len(columns.ids)):
             if name == records.CELLS or setting not in frame:  # a trace's own `lr` may follow a schedule
                 frame = frame.drop(columns=setting, errors="ignore")
-                frame.insert(place, setting, [self.lock.cells[cell].settings.get(setting) for cell in frame["cell"]])
+                values = {cell: self.table.value(fit, setting) for cell, fit in first.items()}
+                frame.insert(place, setting, list(map(values.get, frame["cell"])))
         return frame

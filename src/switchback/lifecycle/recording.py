@@ -22,8 +22,8 @@ def tables(workspace: Workspace, lock: Lock, outcomes: Outcomes) -> dict[str, st
     cells, traces, blocks = [], [], []
     for fit in plan.fits:
         outcome, ids = outcomes[fit], _ids(lock, fit)
-        own = ids | {name: lock.cells[fit.cell].settings.get(name) for name in columns.settings}
-        own |= {name: loosened(table.value(fit, name)) for name in columns.derived}
+        own = ids | {name: loosened(table.value(fit, name)) for name in (*columns.settings, *columns.derived)}
+        own |= lock.cells[fit.cell].settings  # as typed
         own |= {name: table.exact(fit, name) for name in columns.differences}
         own |= {"status": outcome.status, "anchor": plan.anchors[fit].cell if fit in plan.anchors else None}
         own |= {"stage": "judged" if fit in judged else "tuning"} if lock.tune else {}
