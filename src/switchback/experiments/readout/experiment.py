@@ -6,13 +6,14 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
 
+from switchback.experiments import user_code
 from switchback.experiments.readout import corpus as corpora
 from switchback.experiments.readout import keys as registered
 from switchback.experiments.readout.declarations import OUTCOMES, Declaration
 from switchback.experiments.readout.settings import SPLITS, STOPPING, Corpus, FeatureSet, Protocol, source_hash
 from switchback.model import wording
 from switchback.model.document import Document
-from switchback.model.errors import suggest
+from switchback.model.errors import InputError, suggest
 from switchback.model.experiment import Batch, Capacity, CellError, Columns, Experiment, Files, Goal, Job, Site
 from switchback.model.lock import Lock
 from switchback.model.outcome import Fit, Stratum
@@ -131,12 +132,18 @@ class Readout(Experiment):
         )
 
     def files(self, root: Path) -> Files:
-        sources = [str(each.file) for each in self._plugins.values()]
+        sources = self._sources
         return (
             snapshots.collect(root, sources, code=self.code, data=self.data, skip=self.corpus.file)
             if sources
             else Files()
         )
+
+    def check(self, lock: Lock, root: Path, document: Document) -> None:
+        try:
+            user_code.Sources(root, lock.snapshot or {}, self._sources)  # parses all that the plug-ins import
+        except InputError as error:
+            document.report(("optimizers",), str(error))
 
     def has_diverged(self, metric: float) -> bool:
         return metric > self.protocol.tripwire
@@ -144,6 +151,10 @@ class Readout(Experiment):
     @property
     def _plugins(self) -> dict[str, Declaration]:
         return {name: each for name, each in self.optimizers.items() if each.file}
+
+    @property
+    def _sources(self) -> list[str]:
+        return [each.file for each in self.optimizers.values() if each.file]
 
     # Telling fits apart
 
@@ -172,8 +183,6 @@ class Readout(Experiment):
     def cache_keys(self, lock: Lock, site: Site, fits: list[Fit]) -> list[str]:
         """Studies share the fits of built-in optimizers. A plug-in's belong to its study, code and packages."""
         features, cells = self.features_keys(site, {fit.seed for fit in fits}), {}
-        from switchback.experiments import user_code
-
         own_code = user_code.identity(lock, site) if self._plugins else None
         for cell in {fit.cell for fit in fits}:
             settings = lock.cells[cell].settings

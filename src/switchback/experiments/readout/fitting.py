@@ -1,15 +1,14 @@
 """A job's work on a readout: features, optimizers and checkpoints around the training itself."""
 
-import hashlib
 import pickle
-from contextlib import nullcontext, suppress
+from contextlib import AbstractContextManager, chdir, nullcontext, suppress
 from importlib.metadata import version
 from typing import Any, cast
 
 import cloudpickle
 
 from switchback.experiments import user_code
-from switchback.experiments.readout import corpus, streams
+from switchback.experiments.readout import corpus
 from switchback.experiments.readout.experiment import Readout, by_features
 from switchback.experiments.readout.features import Features, Opened
 from switchback.experiments.readout.kernels.threads import ThreadPool
@@ -21,6 +20,7 @@ from switchback.model.outcome import Fit, Outcome
 from switchback.storage.cache import Cache, user_folder
 
 CHECKPOINT_BYTES_PER_WEIGHT = 40  # the weights, the best ones, and an optimizer's state
+PACKAGES = {name: version(name) for name in ("numpy", "numba", "llvmlite")}
 
 
 def prepare(readout: Readout, job: Job) -> dict[str, Any]:
@@ -70,6 +70,10 @@ class _Work:
     def report(self, state: str) -> None:
         self.job.report(state, self.epochs_done / self.epochs)
 
+    def in_snapshot(self) -> AbstractContextManager[None]:
+        """So that a plug-in's relative paths lead to frozen files. The job's own lead to the workspace."""
+        return chdir(self.code.folder) if self.code else nullcontext()
+
     def run(self) -> None:
         for group in self.groups.values():
             running = {descent: fit for fit in group if (descent := self.resume(fit))}
@@ -83,11 +87,13 @@ class _Work:
 
     def train(self, running: dict[Descent, Fit], opened: Opened) -> None:
         (splits, hashes), first, protocol = opened, next(iter(running.values())), self.readout.protocol
-        first_batch = streams.batches(first.seed, 0, protocol.train_chars, protocol.batch_size)[0]
-        origin = hashes | {"batch_sha256": hashlib.sha256(first_batch.tobytes()).hexdigest()}
-        count = len(running)
+        count, trainer = len(running), Trainer(splits, protocol, self.shape(first), first.seed, len(running), self.pool)
+        origin = hashes | {"batch_sha256": trainer.first_batch_digest()}
         self.report(f"{count} fits starting")
-        for descent, outcome in Trainer(splits, self.shape(first), first.seed, count, self.pool).train(list(running)):
+        epochs = trainer.train(list(running))
+        while running:
+            with self.in_snapshot():
+                descent, outcome = next(epochs)
             fit, is_over = running[descent], outcome or descent.error
             left = 0 if is_over else descent.protocol.most_epochs - descent.epochs
             self.epochs_done += self.epochs_left[fit] - left
@@ -108,15 +114,17 @@ class _Work:
         settings, lock = self.settings(fit), self.job.lock
         declaration, protocol = self.readout.declaration(settings), self.readout.protocol_of(settings)
         if self.code and declaration.file:  # a faulty file stops the job
-            kind = self.code.load(declaration.file, declaration.class_name)
+            with self.in_snapshot():
+                kind = self.code.load(declaration.file, declaration.class_name)
         else:
             kind = (vars(angle) | vars(baselines) | vars(traverse))[declaration.class_name]
         if checkpoint := self.cache.load(self.job.key(fit), "checkpoint"):
-            with suppress(Exception):  # a plug-in's state may not load again; starting over gives the same result
+            with suppress(Exception), self.in_snapshot():  # if a plug-in's state will not load, its fit starts over
                 return cast(Descent, pickle.loads(checkpoint))
         try:
             own = declaration.arguments(settings, as_floats=lock.values == "typed")
-            return Descent.start(kind, own, protocol, self.shape(fit), fit.seed)
+            with self.in_snapshot():
+                return Descent.start(kind, own, protocol, self.shape(fit), fit.seed)
         except (Exception, SystemExit) as error:
             self.finish(fit, Outcome.failure(user_code.describe_error(error)))
             return None
@@ -129,7 +137,7 @@ class _Work:
         self.cache.save(self.job.key(fit), "checkpoint", content)
 
     def finish(self, fit: Fit, outcome: Outcome) -> None:
-        packages = {name: version(name) for name in ("numpy", "numba", "llvmlite")}
+        packages = dict(PACKAGES)
         if self.code and self.readout.declaration(self.settings(fit)).file:
             packages |= user_code.imported_packages()
             if self.code.unfrozen:  # even if the plug-in caught the error; which of them it was cannot be told

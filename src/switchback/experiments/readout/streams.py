@@ -21,9 +21,9 @@ def optimizer_stream(seed: int) -> np.random.Generator:
 
 def batches(seed: int, epoch: int, rows: int, batch_size: int) -> np.ndarray:
     """An epoch's batches [step, row]. Sorting within a batch keeps the same set and reads memory in order."""
-    order = _stream(seed, 1, epoch).permutation(rows)[: rows - rows % batch_size].reshape(-1, batch_size)
-    order.sort(axis=1)
-    return order
+    order = np.arange(rows, dtype=np.int32)  # the same permutation as of int64, in half the memory traffic
+    _stream(seed, 1, epoch).shuffle(order)
+    return np.sort(order[: rows - rows % batch_size].reshape(-1, batch_size), axis=1).astype(np.int64)
 
 
 def gaussian(stream: np.random.Generator, shape: int | tuple[int, ...]) -> np.ndarray:

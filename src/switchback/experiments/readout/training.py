@@ -3,8 +3,9 @@
 import hashlib
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -118,10 +119,23 @@ class _Request:
 
 class Trainer:
     def __init__(
-        self, splits: dict[str, Split], shape: tuple[int, int], seed: int, slots: int, pool: ThreadPool
+        self,
+        splits: dict[str, Split],
+        protocol: Protocol,
+        shape: tuple[int, int],
+        seed: int,
+        slots: int,
+        pool: ThreadPool,
     ) -> None:
-        self._splits, self._seed = splits, seed
-        self._readouts = Readouts(shape, slots, pool)
+        self._splits, self._pool, self._readouts = splits, pool, Readouts(shape, slots, pool)
+        # The next epoch's are drawn on another thread during this one.
+        self._batches = lru_cache(1)(
+            partial(streams.batches, seed, rows=protocol.train_chars, batch_size=protocol.batch_size)
+        )
+        self._drawn: Callable[[], object] = lambda: None
+
+    def first_batch_digest(self) -> str:
+        return hashlib.sha256(self._batches(0)[0].tobytes()).hexdigest()
 
     def train(self, fits: list[Descent]) -> Iterator[tuple[Descent, Outcome | None]]:
         """Yield each fit after each of its epochs, with its outcome once it has stopped without an error."""
@@ -169,8 +183,10 @@ class Trainer:
             request.fit.error = error
 
     def _run_epoch(self, cohort: list[Descent], epoch: int) -> None:
-        protocol = cohort[0].protocol
-        batches = streams.batches(self._seed, epoch, protocol.train_chars, protocol.batch_size)
+        self._drawn()
+        batches = self._batches(epoch)
+        if any(epoch + 1 < fit.protocol.most_epochs for fit in cohort):
+            self._drawn = self._pool.ahead(partial(self._batches, epoch + 1))
         for index, rows in enumerate(batches):
             if expect := self._splits["train"].expect:
                 expect(batches[min(index + 1, len(batches) - 1)])

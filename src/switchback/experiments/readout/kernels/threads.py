@@ -13,6 +13,7 @@ from switchback.experiments.readout.kernels.compiler import helper
 from switchback.experiments.readout.kernels.simd import address
 
 Task = TypeVar("Task")
+Result = TypeVar("Result")
 
 
 class ThreadPool:
@@ -24,6 +25,10 @@ class ThreadPool:
         """Have every other thread call `work`, which the caller does too and could finish alone."""
         for _ in range(self.threads - 1):
             self._helpers.submit(work)
+
+    def ahead(self, work: Callable[[], Result]) -> Callable[[], Result]:
+        """Start `work` on another thread, if there is one. Call what is returned for its result."""
+        return self._helpers.submit(work).result if self.threads > 1 else work
 
     def each(self, work: Callable[[Task], object], tasks: Sequence[Task]) -> None:
         """Run `work` on every task. The calling thread takes part, which saves waking one."""
