@@ -205,6 +205,9 @@ def test_the_shipped_claims(paper):
     assert counted(r1) == {"traverse-seed0": "miss", "traverse-seed1": "hit", "traverse-replication": "miss"}
     assert r1.promoted_by == ["traverse-seed1"]
     assert (r2.standing, r2.held_on) == ("confirmed", [0, 1, 3, 4, 5, 6])
+    r3, v1 = found.of("traverse-seed1")["R3"], found.of("traverse-replication")["V1"]
+    assert (r3.label, len(counted(r3)), r3.promoted_by) == ("S1 = R3", 3, ["traverse-seed1"])
+    assert (v1.standing, v1.held_on, v1.seeds_sentence) == ("held once", [], "Held on seeds 3–6 taken together.")
     later = next(status.later for status in statuses if status.study == "traverse-seed0")
     assert {("traverse-seed1", "replicates"), ("traverse-replication", "reads")} <= set(later)
     assert not found.caveats

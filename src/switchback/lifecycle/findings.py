@@ -23,6 +23,7 @@ from switchback.storage.workspace import Workspace
 _DECIDED = (Verdict.HIT, Verdict.MISS)
 _STRENGTH = (Verdict.MISS, Verdict.UNJUDGEABLE, Verdict.INCONCLUSIVE, Verdict.HIT)  # the first wins over several seeds
 _OF_TRUTH: dict[bool | None, Verdict | None] = {True: Verdict.HIT, False: Verdict.MISS, None: Verdict.UNJUDGEABLE}
+_PAST = dict.fromkeys(Verdict, "undecided") | {Verdict.HIT: "held", Verdict.MISS: "missed"}
 _READS_ANCHOR = {"delta", "test_delta", "anchor", "paired"}
 
 
@@ -84,10 +85,15 @@ class Finding:
     claim: str
     says: str
     is_pooled: bool  # an estimate, or a claim on all seeds together
+    aliases: list[str] = field(default_factory=list)  # its other names
     attempts: list[Attempt] = field(default_factory=list)
     related: list[Attempt] = field(default_factory=list)  # replications that test something else, and so do not count
     promoted_by: list[str] = field(default_factory=list)
     on_seeds: dict[int, Verdict] = field(default_factory=dict)
+
+    @property
+    def label(self) -> str:
+        return " = ".join([self.claim, *self.aliases])
 
     def _seeds(self, *wanted: Verdict) -> list[int]:
         return sorted(seed for seed, verdict in self.on_seeds.items() if verdict in wanted)
@@ -126,20 +132,28 @@ class Finding:
     def sentence(self) -> str:
         if not (counted := self._counted):
             return "Not yet tested."
-        text = f"Held in {counted.count(Verdict.HIT)} of {_number(len(counted), 'attempt')}"
-        if undecided := sum(verdict not in _DECIDED for verdict in counted):
+        text = f"Held in {counted.count(Verdict.HIT)} of {len(counted)} attempts"
+        if len(counted) == 1:
+            text = f"{_PAST[counted[0]].capitalize()} in its one attempt"
+        elif undecided := sum(verdict not in _DECIDED for verdict in counted):
             text += f" ({undecided} undecided)"
-        if self.held_on or self.failed_on:
-            text += f", and on {len(self.held_on)} of {_number(len(self.on_seeds), 'seed')}"
+        if len(self.on_seeds) > 1 and (self.held_on or self.failed_on):
+            joint = "on" if counted == [Verdict.HIT] else "and held on" if len(counted) == 1 else "and on"
+            text += f", {joint} {len(self.held_on)} of {len(self.on_seeds)} seeds"
         differs = {attempt.verdict for attempt in self.attempts if attempt.verdict in _DECIDED} - set(counted)
         return text + "".join(f"; another look at the same seeds was a {verdict}" for verdict in sorted(differs)) + "."
 
     @property
     def seeds_sentence(self) -> str:
-        """Empty for a claim that was decided on no seed by itself."""
         parts = {"held": self.held_on, "failed": self.failed_on, "undecided": self.undecided_on}
-        text = "; ".join(f"{word} on {seed_list(seeds)}" for word, seeds in parts.items() if seeds)
-        return f"{text.capitalize()}." if self.held_on or self.failed_on else ""
+        texts = [f"{word} on {seed_list(seeds)}" for word, seeds in parts.items() if seeds]
+        if self.is_pooled and not (self.held_on or self.failed_on):
+            texts = [
+                f"{_PAST[each.counted_as]} on {seed_list(each.seeds)}{' taken together' * (len(each.seeds) > 1)}"
+                for each in self.attempts
+                if each.counted_as and each.seeds
+            ]
+        return f"{'; '.join(texts).capitalize()}." if texts else ""
 
 
 @dataclass
@@ -155,10 +169,6 @@ class Findings:
     def of(self, study: str) -> dict[str, Finding]:
         """For each claim of the study's latest lock."""
         return self.by_study.get(study, {})
-
-
-def _number(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
 
 
 def seed_list(seeds: list[int]) -> str:
@@ -258,18 +268,26 @@ def _add_attempts(workspace: Workspace, results: list[Result], of_lock: dict[str
             digest for name, digest in (lock.pins | (lock.snapshot or {})).items() if snapshots.is_code(name)
         )
         on_seeds = result.summary.per_seed | _estimates_on_seeds(workspace, result)
+        attempted = set[Finding]()
         for name, finding in findings.items():
+            if name in promoting and lock.study not in finding.promoted_by:
+                finding.promoted_by.append(lock.study)
+            if name not in (finding.claim, *finding.aliases):
+                finding.aliases.append(name)
+            if finding in attempted:  # the study registered it under two names
+                continue
+            attempted.add(finding)
             attempt = _attempt(result, name, on_seeds.get(name, {}), is_second=lock.digest in recorded_before)
             if first_code.setdefault(finding, code) != code:
                 attempt.remarks.append("frozen with other code")
             finding.attempts.append(attempt)
-            if name in promoting and lock.study not in finding.promoted_by:
-                finding.promoted_by.append(lock.study)
         recorded_before.add(lock.digest)
 
 
 def _attempt(result: Result, name: str, on_seeds: dict[int, Verdict | None], *, is_second: bool) -> Attempt:
     lock, summary, recorded = result
+    claim = lock.claims[name]
+    has_own_verdicts = claim.estimate or claim.seeds == "each"
     judged = recorded.claims[name] if recorded else None
     remarks = {
         f"amendment {lock.version}": lock.version,
@@ -286,7 +304,7 @@ def _attempt(result: Result, name: str, on_seeds: dict[int, Verdict | None], *, 
         name,
         list(on_seeds),
         summary.claims.get(name),
-        on_seeds={seed: verdict for seed, verdict in on_seeds.items() if verdict},
+        on_seeds={seed: verdict for seed, verdict in on_seeds.items() if verdict and has_own_verdicts},
         is_removed=not recorded,
         is_marked=is_second or name in summary.marked,
         remarks=[remark for remark, applies in remarks.items() if applies],
