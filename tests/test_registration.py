@@ -491,8 +491,9 @@ def test_an_edit_from_an_int_to_a_float_is_a_change(lab):
 def test_released_registrations_are_unchanged_and_draft_to_their_locks(request, fixture):
     workspace = request.getfixturevalue(fixture).workspace
     compared = {"seeds", "grid", "anchor", "cells", "claims", "selected", "columns", "written", "values"}
-    assert len(workspace.studies()) >= 3
-    for name in workspace.studies():
+    frozen = [name for name in workspace.studies() if locks.load_all(workspace, name)]
+    assert len(frozen) >= 3
+    for name in frozen:
         lock, again = edits.unchanged_lock(workspace, name), drafting.draft(workspace, name).lock
         assert again.model_dump(include=compared) == lock.model_dump(include=compared)
 
@@ -574,6 +575,20 @@ def test_a_mistake_in_a_tuned_comparison_is_named_with_its_line(lab, old, new, l
     assert old in TUNED
     errors = refusal(lab, TUNED.replace(old, new, 1)).splitlines()
     assert any(f"draft.yaml:{line}: " in error and cause in error for error in errors), errors
+
+
+def test_each_feature_set_can_have_its_own_range_and_defaults_do_not_leak_into_the_baseline(lab):
+    cells = """
+  - {optimizer: angle, h: [0.1, 0.2], features: tanh}
+  - {optimizer: angle, h: [0.3, 0.4], features: addressed}
+  - {optimizer: momentum, lr: [1, 2], features: tanh}
+  - {optimizer: momentum, lr: [3, 4], features: addressed}
+tune: {over: [h, lr], seeds: [9]}"""
+    text = with_design(cells, "{optimizer: angle}", selection="optimizer == 'momentum' and features == 'tanh'")
+    found = drafted(lab, text)
+    assert [cell.anchor for cell in found.lock.cells.values()] == [None] * 4 + ["g1"] * 4
+    assert (found.lock.selected["H"], found.notes) == (["5/tanh/c5", "5/tanh/c6"], [])
+    assert "for tuning to choose from" in refusal(lab, text.replace("momentum, lr", "momentum, beta: 0.5, lr"))
 
 
 def test_a_claim_can_predict_what_tuning_will_choose(lab):

@@ -18,6 +18,8 @@ from switchback.model.outcome import Stratum
 from switchback.model.values import Settings, describe, loosened, settings_key, value_key
 from switchback.registration.grid import Design, Listed, without
 
+IS_ITSELF = "it is itself the anchor"
+
 
 class Frozen(str):
     """A value of a lock's `anchor`, which is an expression already."""
@@ -135,7 +137,7 @@ class Pairing:
         wanted = {key: self._value(key, cell) for key in self._rule}
         anchor = self._resolve(cell.settings, wanted)
         if anchor == self._group_of.get(name, name):
-            raise CellError(None, "it is itself the anchor")
+            raise CellError(None, IS_ITSELF)
         return anchor
 
     def _value(self, key: str, cell: Listed) -> Any:
@@ -161,25 +163,46 @@ class Pairing:
             candidate = {key: value for key, value in candidate.items() if key in wanted or key in accepted}
         if self._is_loose or accepted is not None:  # settings that are declared take their types from that
             candidate = loosened(candidate)
-        tuned = sorted(self._tuned.intersection(candidate) - wanted.keys())
-        advice = f"give `{tuned[0]}` in the anchor: a value, or `{tuned[0]}` for each cell's own" if tuned else ""
-        if tuned and not self._groups:
-            raise CellError(None, f"the anchor gives only some of the tuned settings. Give none, or {advice}")
         fixed = without(candidate, self._open)
-        if exact := self._index.exact.get(settings_key(fixed)):
-            return exact
-        # A listed cell may have settings that this one lacks, or lack some that it has.
-        needed = {key for key in (wanted if accepted is None else fixed) if fixed[key] is not None}
-        if any(agreeing := self._index.agreeing(fixed, needed)):
-            return self._single(agreeing, wanted)
-        if tuned:
-            raise CellError(
-                None, f"no listed cells have {describe(fixed)} for tuning to choose from. List them, or {advice}"
-            )
+        if not self._groups:
+            self._require_tuned_settings(candidate, wanted)
+        found = self._find(fixed, wanted, is_declared=accepted is not None)
+        if not found and self._groups and accepted != experiment.accepted(own):
+            # One method's default says nothing of another method's setting of the same name.
+            defaults = [key for key in fixed if key not in wanted and self._is_default(key, own)]
+            found = self._find(without(fixed, defaults), wanted, is_declared=True)
+        if found:
+            return found
+        self._require_tuned_settings(candidate, wanted)
         settings = experiment.complete(candidate)
+        self._require_tuned_settings(settings, wanted)
         self._design.row(settings)
         key = settings_key(settings)
         return self._index.exact.get(key) or self._added.setdefault(key, (f"a{len(self._added) + 1}", settings))[0]
+
+    def _find(self, settings: Settings, wanted: Settings, *, is_declared: bool) -> str | None:
+        if exact := self._index.exact.get(settings_key(settings)):
+            return exact
+        # A listed cell may have settings that this one lacks, or lack some that it has.
+        needed = {key for key in (settings if is_declared else wanted) if settings[key] is not None}
+        agreeing = self._index.agreeing(settings, needed)
+        return self._single(agreeing, wanted) if any(agreeing) else None
+
+    def _is_default(self, key: str, settings: Settings) -> bool:
+        try:
+            return self._design.experiment.complete(without(settings, [key])) == settings
+        except CellError:
+            return False
+
+    def _require_tuned_settings(self, anchor: Settings, wanted: Settings) -> None:
+        """A baseline is never left untuned unless the rule says so."""
+        for name in sorted(self._tuned.intersection(anchor) - wanted.keys()):
+            cause = (
+                f"no listed cells have {describe(without(anchor, self._open))} for tuning to choose from. List them"
+                if self._groups
+                else "the anchor gives only some of the tuned settings. Give none"
+            )
+            raise CellError(None, f"{cause}, or give `{name}` in the anchor: a value, or `{name}` for each cell's own")
 
     def _single(self, matches: list[list[str]], wanted: Settings) -> str:
         count, first = sum(map(len, matches)), [name for names in matches for name in names[:5]][:5]

@@ -10,6 +10,7 @@ from switchback.judge import table, verdicts
 from switchback.model.document import Document, Location
 from switchback.model.lock import Claim, Lock
 from switchback.model.outcome import Fit
+from switchback.registration.grid import rivals_of
 
 _NEEDS_ANCHOR = {"delta", "test_delta", "@anchor"}
 
@@ -106,12 +107,10 @@ class ClaimChecker:
         for cell in [name for name in names if needs_anchor and not cells[name].anchor][:3]:
             cause = f"uses Δ, but {cell} ({self.lock.label(cell)}) has no single anchor: {self.no_anchor[cell]}"
             self.document.report(at, cause)
-        for group in self.lock.tune.groups.values() if self.lock.tune else ():
-            if len({cell in names for cell in group}) > 1:
-                cause = (
-                    "it selects by a tuned setting, so it may miss the cell that tuning chooses; test that in `holds`"
-                )
-                self.document.report(at, cause)
+        places = {fit[1:] for fit in chosen}
+        if any(len({(stratum, cell) in places for cell in rivals}) > 1 for stratum, rivals in rivals_of(self.lock)):
+            cause = "it selects by a tuned setting, so it may miss the cell that tuning chooses; test that in `holds`"
+            self.document.report(at, cause)
         return chosen
 
     def _must_be_open(self, text: str, at: Location, fits: list[Fit]) -> None:

@@ -58,7 +58,8 @@ def draft(
     pairing = anchors.Pairing(listed, rule, design, tune, loose=written.is_loose)
     cells = pairing.cells(list(itertools.product(*experiment.strata().values())))
     if rule and not any(cell.anchor for cell in cells.values()):
-        document.report(("anchor",), f"it gives no cell an anchor; for c1, {pairing.reasons['c1']}")
+        name = min(pairing.reasons, key=lambda name: pairing.reasons[name] == anchors.IS_ITSELF)
+        document.report(("anchor",), f"it gives no cell an anchor; for {name}, {pairing.reasons[name]}")
 
     experiment = experiment.narrowed([cell.settings for cell in cells.values()])
     references = _references(workspace, study, keys, document)
@@ -174,7 +175,7 @@ def _notes(lock: Lock) -> Iterator[str]:
         )
     if not lock.tune:
         return
-    if len(sizes := {len(cells) for cells in lock.tune.groups.values()}) > 1:
+    if len(sizes := {len(rivals) for _, rivals in grid.rivals_of(lock)}) > 1:
         yield f"The tuning budgets are unequal, from {min(sizes)} to {max(sizes)} cells a group. The audit will say so."
     if not lock.sealed_seeds and (shared := set(lock.tune.seeds).intersection(lock.seeds)):
         yield (

@@ -14,7 +14,7 @@ from switchback.judge.table import design_row, vocabulary_of
 from switchback.model.document import Document, Location
 from switchback.model.errors import suggest
 from switchback.model.experiment import RESERVED, CellError, Experiment
-from switchback.model.lock import Tuning
+from switchback.model.lock import Lock, Tuning
 from switchback.model.outcome import Stratum
 from switchback.model.values import Settings, describe, settings_key, value_text
 
@@ -137,3 +137,13 @@ def tuning(over: list[str], seeds: list[int], listed: dict[str, Listed], documen
         return None
     named = {f"g{number}": cells for number, cells in enumerate(groups.values(), 1)}
     return Tuning(over=sorted(set(over)), seeds=sorted(seeds), groups=named)
+
+
+def rivals_of(lock: Lock) -> list[tuple[Stratum, list[str]]]:
+    """The cells among which tuning chooses, for each group on each stratum that it has."""
+    return [
+        (stratum, rivals)
+        for group in (lock.tune.groups.values() if lock.tune else ())
+        for stratum in lock.strata
+        if (rivals := [cell for cell in group if stratum in lock.cells[cell].strata])
+    ]
