@@ -28,19 +28,23 @@ def condition(member: Member) -> Truth:
 
 def is_example(member: Member) -> Truth:
     """Whether it is included and meets the condition, as `any` and `count` ask."""
-    return values.conjunction([member.included, condition(member)])
+    met = condition(member)
+    return met if member.included is values.TRUE else values.conjunction([member.included, met])
 
 
 def is_no_exception(member: Member) -> Truth:
     """Whether it meets the condition if it is included, as `all` asks."""
-    return values.disjunction([values.negation(member.included), condition(member)])
+    met = condition(member)
+    return met if member.included is values.TRUE else values.disjunction([values.negation(member.included), met])
 
 
 def _count(members: list[Member]) -> Value:
     truths = list(map(is_example, members))
-    met, unknown, _ = values.tally(truths)
-    measured = any(arithmetic.is_finite(truth.margin) for truth in truths)
-    return Number(arithmetic.real(met), arithmetic.real(met + unknown), measured, tuple(truths))
+    tally = values.tally(truths)
+    margins = sorted((t.margin for t in truths), key=lambda x: (arithmetic.nearest_double(x), x), reverse=True)
+    measured = any(map(arithmetic.is_finite, margins))
+    low, high = arithmetic.real(tally.met), arithmetic.real(tally.met + tally.unknown)
+    return Number(low, high, measured, values.Counted(tally, margins))
 
 
 def _any(members: list[Member]) -> Truth:
@@ -88,9 +92,15 @@ def _max(numbers: list[Number], certain: list[bool]) -> Number:
     return values.negative(_min([values.negative(number) for number in numbers], certain))
 
 
+def _require_finite(numbers: list[Number]) -> None:
+    if any(map(values.is_infinite, numbers)):
+        raise NoValueError("one of its numbers is infinite")
+
+
 def _sd(numbers: list[Number]) -> Value:
     if len(numbers) < 2:
         raise NoValueError("it needs at least two cells")
+    _require_finite(numbers)
     if not all(number.known for number in numbers):
         return Number(ZERO, INFINITY, measured=True)
     variance = arithmetic.variance([number.low for number in numbers])
@@ -98,6 +108,7 @@ def _sd(numbers: list[Number]) -> Value:
 
 
 def _slope(ys: list[Number], xs: list[Number]) -> Value:
+    _require_finite([*xs, *ys])
     if not all(x.known for x in xs):
         return UNDEFINED
     if len({x.low for x in xs}) < 2:

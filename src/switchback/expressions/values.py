@@ -20,7 +20,7 @@ class Number(NamedTuple):
     low: Real
     high: Real
     measured: bool = False  # depends on an outcome, so that a margin means something
-    counted: "tuple[Truth, ...] | None" = None  # for a count: the conditions behind it
+    counted: "Counted | None" = None  # if it is a count
 
     @property
     def known(self) -> bool:
@@ -37,6 +37,17 @@ class Truth(NamedTuple):
     value: bool | None
     margin: Real
     tally: Tally | None = None
+
+
+class Counted(NamedTuple):
+    """The conditions behind a count."""
+
+    tally: Tally
+    margins: list[Real]  # falling
+
+    def margin_of_at_least(self, needed: int) -> Real:
+        """That of the condition which decides whether so many hold."""
+        return INFINITY if needed < 1 else -INFINITY if needed > len(self.margins) else self.margins[needed - 1]
 
 
 @dataclass(frozen=True)
@@ -135,14 +146,14 @@ def subtract(a: Number, b: Number) -> Number:
     return add(a, negative(b))
 
 
-def _is_infinite(a: Number) -> bool:
+def is_infinite(a: Number) -> bool:
     return a.known and not is_finite(a.low)
 
 
 def multiply(a: Number, b: Number) -> Number | Special:
     if a.known and b.known:
         return point(arithmetic.times(a.low, b.low), a.measured or b.measured)
-    if any(_is_infinite(x) and y.low <= 0 <= y.high for x, y in ((a, b), (b, a))):
+    if any(is_infinite(x) and y.low <= 0 <= y.high for x, y in ((a, b), (b, a))):
         return UNDEFINED
     corners = [arithmetic.times(x, y) if x and y else ZERO for x in a[:2] for y in b[:2]]
     return Number(min(corners), max(corners), a.measured or b.measured)
@@ -165,7 +176,7 @@ def remainder(a: Number, b: Number) -> Number | Special:
 
 def power(a: Number, b: Number) -> Number | Special:
     measured = a.measured or b.measured
-    if _is_infinite(b):
+    if is_infinite(b):
         return impossible(True, "an infinite exponent")
     if a.known and b.known:
         return point(raised(a.low, b.low), measured) if a.low or b.low > 0 else impossible(True, "a power of zero")
@@ -219,7 +230,7 @@ def compare(a: Value, relation: str, b: Value) -> Truth:
     else:
         larger, smaller = (a, b) if relation[0] == ">" else (b, a)
         truth = _exceeds(larger, smaller, strictly=len(relation) == 1)
-    return truth._replace(tally=tally(counted)) if counted else truth
+    return truth._replace(tally=counted.tally) if counted else truth
 
 
 def _gap(a: Real, b: Real) -> Real:
@@ -233,17 +244,10 @@ def _exceeds(a: Number, b: Number, *, strictly: bool) -> Truth:
         margin = _gap(a.high, b.low)
         if margin > 0 or (margin == 0 and not strictly):
             return UNSURE
-    if not (a.measured or b.measured) or _is_infinite(a) or _is_infinite(b):
+    if not (a.measured or b.measured) or is_infinite(a) or is_infinite(b):
         return TRUE if value else FALSE
     if a.counted and not b.measured:
-        margin = _margin_of_count(a.counted, math.floor(b.low) + 1 if strictly else math.ceil(b.low))
+        margin = a.counted.margin_of_at_least(math.floor(b.low) + 1 if strictly else math.ceil(b.low))
     elif b.counted and not a.measured:
-        margin = negated(_margin_of_count(b.counted, math.ceil(a.low) if strictly else math.floor(a.low) + 1))
+        margin = negated(b.counted.margin_of_at_least(math.ceil(a.low) if strictly else math.floor(a.low) + 1))
     return Truth(value, margin)
-
-
-def _margin_of_count(truths: tuple[Truth, ...], needed: int) -> Real:
-    """The margin of "at least `needed` hold" is that of the condition which decides it."""
-    if not 1 <= needed <= len(truths):
-        return INFINITY if needed < 1 else -INFINITY
-    return sorted((truth.margin for truth in truths), reverse=True)[needed - 1]

@@ -82,13 +82,12 @@ class _Explainer:
 
     def _naming(self, fits: list[Fit]) -> list[str]:
         """As few columns as tell these fits apart."""
-        columns: list[str] = []
-        names = [""] * len(fits)
-        for column in self.design:
-            longer = [f"{name}\0{self._setting(fit, column)}" for name, fit in zip(names, fits, strict=True)]
-            if len(set(longer)) > len(set(names)):
-                columns, names = [*columns, column], longer
-        return columns
+        texts = {column: [self._setting(fit, column) for fit in fits] for column in self._varying(fits)}
+        for column in reversed(list(texts)):
+            others = {name: each for name, each in texts.items() if name != column}
+            if len(set(zip(*others.values(), strict=True))) == len(fits):
+                texts = others
+        return list(texts)
 
     def _label(self, fit: Fit, columns: list[str]) -> str:
         return ", ".join(f"{c} {self._setting(fit, c)}" for c in columns if self.table.value(fit, c) is not None)
@@ -141,7 +140,7 @@ class _Explainer:
             condition = quantifier.condition
             for member in site.scope.members(quantifier.call):
                 rows = reasoning.rows_behind(quantifier.call, member)
-                found = line(Site(*member.source), condition, rows, quantifier.truth_of(member))
+                found = line(Site.of(quantifier.call, member), condition, rows, quantifier.truth_of(member))
                 yield found._replace(decides=decides and member is deciding and overall.value is not None)
         else:
             yield line(site, node, site.fits_read(node), overall)._replace(
@@ -162,7 +161,7 @@ class _Explainer:
             test = Test.deciding(site, node)
             return test.statement
         truths = list(map(quantifier.truth_of, site.scope.members(quantifier.call)))
-        test = Test.deciding(Site(*member.source), quantifier.condition)
+        test = Test.deciding(Site.of(quantifier.call, member), quantifier.condition)
         place = self._place(site.scope.rows, test._replace(path=((quantifier, member.source[1]), *test.path)))
         there = f"{place}, {test.statement}" if place else test.statement
         met, unknown, of = values.tally(truths)
@@ -334,6 +333,8 @@ class _Explainer:
         for line in lines:
             test = [*[_heading(line.quantity)] * has_quantities, *[line.found] * has_values, line.needed]
             fields = of_fit(line.fits[0]) if len(line.fits) == 1 else of_group(line.fits)
+            if len(line.fits) == 1 and not has_values:
+                fields[of_fits.index(quantities[0])] = line.found  # with the digits that tell it from its threshold
             rows.append(
                 Evidence(fields=[str(line.part)] * has_parts + fields + test, met=line.met, decides=line.decides)
             )

@@ -30,6 +30,12 @@ class Site(NamedTuple):
 
     scope: Scope
     row: Row
+    is_fit: bool = False
+
+    @staticmethod
+    def of(call: ast.Call, member: Member) -> "Site":
+        scope, row = member.source
+        return Site(scope, row, "per" not in options_of(call))
 
     def value(self, node: ast.expr) -> Value:
         return self.scope.value(node, self.row)
@@ -50,8 +56,8 @@ class Site(NamedTuple):
 
 
 def rows_behind(call: ast.Call, member: Member) -> list[Row]:
-    site = Site(*member.source)
-    if "per" not in options_of(call):
+    site = Site.of(call, member)
+    if site.is_fit:
         return [site.row]
     return [row for argument in call.args for row in site.fits_read(argument)] or site.scope.rows
 
@@ -187,8 +193,9 @@ class Test(NamedTuple):
         truth = site.truth(node)
         if isinstance(node, ast.BoolOp):
             return Test.deciding(site, deciding_part(site, node))
-        if (quantifier := Quantifier.of(node)) and (member := quantifier.deciding(site.scope, truth)):
-            inner = Test.deciding(Site(*member.source), quantifier.condition)
+        quantifier = None if site.is_fit else Quantifier.of(node)
+        if quantifier and (member := quantifier.deciding(site.scope, truth)):
+            inner = Test.deciding(Site.of(quantifier.call, member), quantifier.condition)
             return inner._replace(path=((quantifier, member.source[1]), *inner.path))
         if isinstance(node, ast.UnaryOp) and len(links := list(_links(node.operand))) == 1:
             return Test(site, truth, links[0][0], _OPPOSITE[links[0][1]], links[0][2])
