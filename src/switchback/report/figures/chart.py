@@ -1,7 +1,8 @@
 """What a figure shows, apart from how it is laid out: the same chart is drawn for a page and for a phone."""
 
 import math
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, TypeVar
 
@@ -19,7 +20,8 @@ MARKERS = "osDPp*"  # triangles and crosses have meanings of their own
 MOST_PANELS = 12
 MOST_STEPS = 500  # points of a curve
 
-Point = TypeVar("Point")
+Item = TypeVar("Item")
+Key = TypeVar("Key", bound=Hashable)
 Numbers = Sequence[float] | NDArray[Any]
 
 
@@ -116,6 +118,13 @@ def number(value: float, digits: int = 6, *, as_power: bool = False) -> str:
     return f"{float(f'{value:.{digits}g}') + 0.0:.15g}".replace("-", "−")
 
 
-def thinned(points: list[Point]) -> list[Point]:
+def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return dict(groups)
+
+
+def thinned(points: list[Item]) -> list[Item]:
     """Evenly, with both ends."""
     return [*points[: -1 : math.ceil(len(points) / MOST_STEPS) or 1], *points[-1:]]

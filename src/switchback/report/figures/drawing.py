@@ -57,6 +57,11 @@ def redraw(study: RecordedStudy) -> list[Caption]:
     return listed
 
 
+def _joined(sentences: list[str]) -> str:
+    first, *others = sentences
+    return " ".join([first + "." * bool(others and first[-1].isalnum()), *others])
+
+
 def _drawn(name: str, chart: Chart) -> tuple[Caption, dict[str, bytes]]:
     is_wide = rendering.needs_a_page(chart)
     layout = for_print = Layout(chart, WIDE if is_wide else NARROW)
@@ -68,4 +73,4 @@ def _drawn(name: str, chart: Chart) -> tuple[Caption, dict[str, bytes]]:
         sentences.append(f"The PDF's font lacks {''.join(lacking[:20])}, so it has their code points instead.")
     files["pdf"] = rendering.saved(for_print.figure, "pdf")
     width, height = (round(points * 4 / 3) for points in (layout.width, layout.height))
-    return Caption(name=name, caption=" ".join(sentences), width=width, height=height, narrow=is_wide), files
+    return Caption(name=name, caption=_joined(sentences), width=width, height=height, narrow=is_wide), files

@@ -31,18 +31,20 @@ from switchback.report.figures.chart import (
     Chart,
     Look,
     Panel,
-    Series,
+    grouped,
     number,
 )
+from switchback.report.figures.marks import Marks, style
 from switchback.report.figures.scales import Array, Scale
 
 NARROW, WIDE = 288, 504  # points: a phone or one column of a paper, and a page
 LINE, EDGE, KEY = 11.5, 4, 20  # a line of text, the figure's margin, and a legend's sample
-_VOID, _SHADED = Look(INK, "x"), Look(SHADE, "s", weight=2)
+_LABEL_SHARE = 0.42  # of a narrow figure, for the names of its rows
 _SETTINGS = {
     "text.parse_math": False,  # a $ in a user's text stays a $
     "text.hinting": "no_hinting",
     "font.sans-serif": ["Verdana"],  # as wide as DejaVu Sans, for viewers that lack that
+    "path.snap": False,
     "svg.fonttype": "none",
     "svg.hashsalt": "switchback",
     "pdf.fonttype": 42,  # publishers refuse Type 3
@@ -89,8 +91,8 @@ class Box(NamedTuple):
 
 def needs_a_page(chart: Chart) -> bool:
     """Whether it is better drawn wide, where there is room."""
-    labels = (row for panel in chart.panels for row in panel.rows)
-    return _columns(chart) > 1 or any(typeface.width(label) > 0.42 * NARROW for label in labels)
+    lines = (line for panel in chart.panels for row in panel.rows for line in row.split("\n"))
+    return _columns(chart) > 1 or any(typeface.width(line) > _LABEL_SHARE * NARROW for line in lines)
 
 
 def _columns(chart: Chart) -> int:
@@ -120,37 +122,40 @@ class Layout:
     @property
     def remarks(self) -> list[str]:
         """Sentences that explain its marks."""
-        panels = self.chart.panels
-        explained = {
-            "A named line is that claim's threshold, and is dark where the claim reads a fit.": any(
-                panel.thresholds and not any(region.row is not None for region in panel.regions) for panel in panels
-            ),
-            "A cross marks a void fit: it or its anchor diverged or failed.": any(
-                len(series.void) for panel in panels for series in panel.series
-            ),
-        }
-        return [sentence for sentence, applies in explained.items() if applies]
+        panels, remarks = self.chart.panels, []
+        if any(panel.thresholds and all(region.row is None for region in panel.regions) for panel in panels):
+            remarks.append("A line with a claim's name is its threshold, and is dark at the fits that the claim reads.")
+        if any(len(series.void) for panel in panels for series in panel.series):
+            remarks.append("A cross marks a void value, where a fit diverged or failed.")
+        if beyond := [value for panel in panels for value in self._marks(panel).beyond()]:
+            ends = " to ".join(dict.fromkeys(number(end(beyond), 3) for end in (min, max)))
+            remarks.append(f"Triangles on the edge stand for values beyond the axis: {ends}.")
+        return remarks
+
+    def _marks(self, panel: Panel) -> Marks:
+        places = Scale(len(panel.rows) - 0.5, -0.5) if panel.rows else self._scales[panel.place_axis]
+        return Marks(panel, places, self._scales[panel.value_axis])
 
     def _fit_scales(self) -> dict[Axis, Scale]:
-        data: dict[Axis, list[Any]] = {}
-        marks: dict[Axis, list[float]] = {}
-        for panel in self.chart.panels:
-            data.setdefault(panel.place_axis, []).extend(part for s in panel.series for part in (s.places, s.void))
-            values = data.setdefault(panel.value_axis, [])
-            values += [series.values for series in panel.series]
-            values += [np.ravel(series.intervals) for series in panel.series if not series.look.dashes]
-            edges = [end for region in panel.regions if region.row is None for end in (region.low, region.high)]
-            marks.setdefault(panel.value_axis, []).extend([*(each.value for each in panel.thresholds), *edges])
-        room_for = 6 if self.chart.panels[0].rows else 14
-        return {
-            axis: scales.fitted(axis, np.concatenate([[], *parts]), list(dict.fromkeys(marks.get(axis, []))), room_for)
-            for axis, parts in data.items()
-        }
+        fitted = {}
+        for axis, panels in grouped(self.chart.panels, lambda panel: panel.place_axis).items():
+            places = [part for panel in panels for series in panel.series for part in (series.places, series.void)]
+            fitted[axis] = scales.fitted(axis, np.concatenate([[], *places]), np.empty(0), [], 0)
+        for axis, panels in grouped(self.chart.panels, lambda panel: panel.value_axis).items():
+            series = [each for panel in panels for each in panel.series]
+            values = np.concatenate([[], *(each.values for each in series)])
+            ends = np.concatenate([[], *(np.ravel(each.intervals) for each in series if not each.look.dashes)])
+            marks = [each.value for panel in panels for each in panel.thresholds]
+            marks += [end for panel in panels for each in panel.regions if each.row is None for end in each[1:3]]
+            fitted[axis] = scales.fitted(axis, values, ends, list(dict.fromkeys(marks)), 8 if panels[0].rows else 14)
+        return fitted
 
     def _finish(self) -> None:
         for (colour, weight), points in self._rules.items():
             xs, ys = zip(*points, strict=True)
-            self.figure.add_artist(Line2D(xs, ys, lw=weight, color=colour, transform=self._page, zorder=-1))
+            self.figure.add_artist(
+                Line2D(xs, ys, lw=weight, color=colour, transform=self._page, zorder=-1 - (colour == SHADE))
+            )
         font = typeface.font_for(self.text)
         for text in self.figure.texts:
             text.set_fontproperties(font)
@@ -185,7 +190,8 @@ class Layout:
             words = {-1: "negative is better", 1: "positive is better"}
         notes = [words[axis.better]] if axis.better else []
         notes += [f"log beyond ±{number(scale.linear_within)}"] if scale.linear_within else []
-        return self._lines(axis.label, room) + self._lines("; ".join(notes), room)
+        joint = "; " if typeface.width("; ".join(notes)) <= room else "\n"
+        return self._lines(axis.label, room) + self._lines(joint.join(notes), room)
 
     def _ticks(self, axis: Axis, length: float, *, is_upright: bool) -> dict[float, list[str]]:
         if axis.levels:
@@ -200,17 +206,18 @@ class Layout:
     def _draw_panels(self) -> float:
         """Returns where they end."""
         panels, columns = self.chart.panels, _columns(self.chart) if self.width > NARROW else 1
-        self._height = 160 if len(panels) <= 2 else 125  # of a panel without rows
+        self._height = 160 if len(panels) <= 2 else 135  # of a panel without rows
         gutters = [0.0] * columns
         sides = [self._side(panel, panels[i - 1] if i % columns else None) for i, panel in enumerate(panels)]
         for index, (title, labels) in enumerate(sides):
             needed = LINE * len(title) + 3 * bool(title) + _widest(labels.values()) + 6
             gutters[index % columns] = max(gutters[index % columns], needed)
-        names = (self._lines(" ".join(each.claims), 40) for p in panels if not p.rows for each in p.thresholds)
-        right = max(_widest(names) + 9, 12)
+        names = (lines for p in panels if not p.rows for lines in self._threshold_names(p, self._height).values())
+        right = _widest(names) + 14
         width = (self.width - EDGE - sum(gutters)) / columns - right
-        keys = [self._keys(panel) for panel in panels]
-        shared = {label: look for each in keys for label, look in each.items()}
+        keys = [self._marks(panel).keys() for panel in panels]
+        entries = (entry for each in keys for entry in each.items())
+        shared = dict(sorted(entries, key=lambda entry: entry[1].colour in (INK, GREY, SHADE)))
         is_shared = len(set(shared.values())) == len(shared) and all(each.items() <= shared.items() for each in keys)
         top = float(EDGE)
         for first in range(0, len(panels), columns):
@@ -236,23 +243,21 @@ class Layout:
             return [], {}
         if panel.rows:
             return [], {} if neighbour else dict(enumerate(self._row_labels(panel)))
-        title = self._axis_title(panel.value_axis, self._height + 16)
-        is_said = neighbour and title == self._axis_title(neighbour.value_axis, self._height + 16)
+        title = self._axis_title(panel.value_axis, self._height + 24)
+        is_said = neighbour and title == self._axis_title(neighbour.value_axis, self._height + 24)
         return [] if is_said else title, self._ticks(panel.value_axis, self._height, is_upright=True)
 
     def _row_labels(self, panel: Panel) -> list[list[str]]:
-        room = self.width * (
-            0.36 if self.width > NARROW and _columns(self.chart) > 1 else 0.42 + 0.1 * (self.width > NARROW)
-        )
-        return [self._lines(row, room, 4) for row in panel.rows]
+        share = _LABEL_SHARE if self.width == NARROW else 0.36 if _columns(self.chart) > 1 else 0.55
+        return [self._lines(row, share * self.width, 4) for row in panel.rows]
 
     def _threshold_names(self, panel: Panel, length: float) -> dict[float, list[str]]:
         """With its value, where that has no room for a tick."""
         ticks = self._ticks(panel.value_axis, length, is_upright=not panel.rows) if panel.thresholds else {}
         shown = [each for each in panel.thresholds if 0 <= self._scales[panel.value_axis].share(each.value) <= 1]
-        room = min(length / max(len(shown), 1) - 4, 70) if panel.rows else 40
+        room = min(length / max(len(shown), 1) - 4, 70) if panel.rows else 52
         return {
-            value: self._lines(" ".join(claims) + ("" if value in ticks else f" {number(value)}"), room, 4)
+            value: self._lines(" ".join(claims) + ("" if value in ticks else f": {number(value)}"), room, 4)
             for value, claims, _ in sorted(shown)
         }
 
@@ -264,18 +269,18 @@ class Layout:
         self, panel: Panel, box: Box, left: float, title: list[str], labels: dict[float, list[str]]
     ) -> float:
         """Returns where its axis's title ends."""
-        values, places = self._scales[panel.value_axis], self._scales[panel.place_axis]
+        _, places, values = marks = self._marks(panel)
         if panel.rows:
             pitch = max(LINE * max(map(len, self._row_labels(panel))) + 3, 17)
-            box, places = box._replace(height=pitch * len(panel.rows)), Scale(len(panel.rows) - 0.5, -0.5)
+            box = box._replace(height=pitch * len(panel.rows))
         elif self.chart.is_diagram:
             box = box._replace(height=box.width * (values.high - values.low) / (places.high - places.low))
         else:
             box = box._replace(height=self._height)
-        x, y = (values, places) if panel.rows else (places, values)
+        x, y = marks.as_xy(places, values)
         axes = self.figure.add_axes((0, 0, 1, 1), label=panel.title)
         self._boxes[axes] = box
-        _Plot(axes, panel, places, values, box).draw()
+        marks.draw(axes, (box.width, box.height))
         for note in panel.notes:
             lines, spot = note.text.split("\n"), box.bottom - float(y.share(note.y)) * box.height
             across = box.left + float(x.share(note.x)) * box.width
@@ -298,6 +303,7 @@ class Layout:
         for tick, lines in ticks.items():
             spot = box.left + float(self._scales[axis].share(tick)) * box.width
             if left <= spot - _widest([lines]) / 2 and spot + _widest([lines]) / 2 <= box.right + 11:
+                self._rule((spot, box.top), (spot, box.bottom), SHADE)
                 self._rule((spot, box.bottom), (spot, box.bottom + 3), GREY)
                 self._write(lines, spot, box.bottom + 4, "center")
         top = box.bottom + 6 + LINE * max(map(len, ticks.values()), default=0)
@@ -322,131 +328,20 @@ class Layout:
                 self._rule(end, (box.right + 5, box.bottom - spot), FAINT)
                 self._write(lines, box.right + 6, box.bottom - spot - LINE * len(lines) / 2, "left")
 
-    # Legends
-
-    def _keys(self, panel: Panel) -> dict[str, Look]:
-        """Only what the panel shows; a line that misses it says so."""
-        keys, scale = {}, self._scales[panel.value_axis]
-        for series in panel.series:
-            strays = _strays(series, scale)
-            side = strays[~np.isnan(strays)] if series.look.dashes else []
-            label = series.label + (f" ({'above' if side[0] else 'below'} the panel)" if len(side) else "")
-            keys |= {label: series.look} if series.label and (len(series.values) or len(series.void)) else {}
-        keys |= {region.label: _SHADED for region in panel.regions if region.label}
-        if any(not series.look.dashes and np.any(_strays(series, scale) >= 0) for series in panel.series):
-            keys["beyond the axis"] = Look(INK, ">" if panel.rows else "^")
-        return keys | ({"void": _VOID} if any(len(series.void) for series in panel.series) else {})
-
     def _legend(self, keys: dict[str, Look], box: Box) -> float:
         """Returns where it ends."""
+        left, top, height = box.left, box.top + 4 * bool(keys), 0.0
         labels = [self._lines(label, box.width - KEY) for label in keys]
-        widths, top = [KEY + _widest([lines]) + 9 for lines in labels], box.top + 4 * bool(keys)
-        if sum(widths) - 9 > box.width:
-            widths = [max(widths)] * max(int((box.width + 9) / max(widths)), 1)
-        entries = list(zip(labels, keys.values(), strict=True))
-        for first in range(0, len(entries), len(widths) or 1):
-            left, row = box.left + (box.width + 9 - sum(widths)) / 2, entries[first : first + len(widths)]
-            for (lines, look), width in zip(row, widths, strict=False):
-                sample = [left, left + 8, left + 16], [top + LINE / 2] * 3
-                self.figure.add_artist(Line2D(*sample, transform=self._page, markevery=[1], **_style(look)))
-                self._write(lines, left + KEY, top, "left")
-                left += width
-            top += LINE * max(len(lines) for lines, _ in row)
-        return top
-
-
-class _Plot(NamedTuple):
-    """What lies within a panel's axes, in the data's own units."""
-
-    axes: Axes
-    panel: Panel
-    places: Scale
-    values: Scale
-    box: Box
-
-    def draw(self) -> None:
-        axes, panel, values = self.axes, self.panel, self.values
-        axes.set_axis_off()
-        for name, scale in zip("xy", self._as_xy(self.places, values), strict=True):
-            if scale.is_log or scale.linear_within:
-                getattr(axes, f"set_{name}scale")("function", functions=(scale.forward, scale.inverse))
-            getattr(axes, f"set_{name}lim")(scale.low, scale.high)
-        for _, low, high, row in panel.regions:
-            span = (self.places.low, self.places.high) if row is None else (row - 0.42, row + 0.42)
-            self._fill(span, [(low, high)] * 2, Look(FAINT, opacity=0.4))
-        for threshold in panel.thresholds:
-            look = Look(INK, "|" if panel.rows else "_", weight=2.2)
-            self._plot(threshold.places, [threshold.value] * len(threshold.places), look, " ".join(threshold.claims))
-        lane = 0
-        for series in panel.series:
-            self._draw_series(series)
-            if len(series.void):  # on the worse edge, since there is no value to show
-                inset = (3 + 5 * lane) / (self.box.width if panel.rows else self.box.height)
-                edge = _at(values, inset if panel.value_axis.better > 0 else 1 - inset)
-                self._plot(series.void, [edge] * len(series.void), Look(series.look.colour, "x"), "void")
-                lane += not panel.rows
-
-    def _as_xy(self, places: Any, values: Any) -> tuple[Any, Any]:
-        return (values, places) if self.panel.rows else (places, values)
-
-    def _draw_series(self, series: Series) -> None:
-        places, values, look = np.asarray(series.places, float), np.asarray(series.values, float), series.look
-        if len(series.intervals) and look.dashes:
-            self._fill(places, series.intervals, look._replace(opacity=0.2))
-        elif len(series.intervals):
-            ends = np.column_stack([np.clip(series.intervals, self.values.low, self.values.high), places * np.nan])
-            self._plot(np.repeat(places, 3), ends.ravel(), Look(look.colour, dashes="-"), "interval")
-        strays = _strays(series, self.values)
-        within = np.isnan(strays) | bool(look.dashes)
-        far = _at(self.values, -1), _at(self.values, 2)  # a line must be given finite points to head for
-        self._plot(places[within], values[within].clip(*far), look, series.label)
-        for side, marker in enumerate("<>" if self.panel.rows else "v^"):
-            spots = places[strays == side]
-            spots = spots[:: math.ceil(len(spots) / 4) or 1] if look.dashes else spots
-            edge = [_at(self.values, 0.985 if side else 0.015)] * len(spots)
-            self._plot(spots, edge, Look(look.colour, marker, opacity=look.opacity), "beyond the axis")
-
-    def _plot(self, places: Any, values: Any, look: Look, label: str) -> None:
-        points = np.column_stack(self._as_xy(places, values)).astype(float)
-        if len(points) > 400 and not look.dashes:  # of points that would hide each other, one is enough
-            spots = np.column_stack(self._as_xy(self.places.share(places), self.values.share(values)))
-            points = points[np.sort(np.unique((spots * self.box[2:] / 2.5).round(), return_index=True, axis=0)[1])]
-        if len(points):
-            line = self.axes.add_artist(Line2D(*points.T, label=label, **_style(look)))
-            line.set_clip_on(bool(look.dashes))
-
-    def _fill(self, places: Any, intervals: Any, look: Look) -> None:
-        ends = np.clip(intervals, self.values.low, self.values.high).T
-        fill = self.axes.fill_betweenx if self.panel.rows else self.axes.fill_between
-        fill(places, *ends, facecolor=look.colour, alpha=look.opacity, linewidth=0)
-
-
-def _style(look: Look) -> dict[str, Any]:
-    is_stroked = look.is_hollow or look.marker in ("x", "|", "_")
-    return {
-        "color": look.colour,
-        "alpha": look.opacity,
-        "linestyle": look.dashes,
-        "linewidth": 1.2 * look.weight,
-        "marker": look.marker,
-        "markersize": (3.2 if look.dashes else 5) * look.weight * {"D": 0.85, "*": 1.4}.get(look.marker, 1),
-        "markeredgewidth": 1.1 * is_stroked,
-        "markerfacecolor": "none" if look.is_hollow else look.colour,
-    }
-
-
-def _strays(series: Series, scale: Scale) -> Array:
-    """For each point, 0 if it lies below the scale, 1 if above, and else NaN. A line strays only as a whole."""
-    values = np.asarray(series.values, float)
-    sides = np.select([values < scale.low, values > scale.high], [0, 1], np.nan)
-    return (
-        sides * np.nan if series.look.dashes and len(set(np.nan_to_num(sides, nan=2)[~np.isnan(values)])) > 1 else sides
-    )
-
-
-def _at(scale: Scale, share: float) -> float:
-    low, high = scale.forward([scale.low, scale.high])
-    return float(scale.inverse(np.clip(low + share * (high - low), *scale.forward([-1e290, 1e290]))))
+        widths = [KEY + _widest([lines]) + 9 for lines in labels]
+        left += max(box.width + 9 - math.fsum(widths), 0) / 2
+        for lines, look, width in zip(labels, keys.values(), widths, strict=True):
+            if left + width - 9 > box.right + 0.01:
+                left, top, height = box.left, top + height, 0
+            sample = [left, left + 8, left + 16], [top + LINE / 2] * 3
+            self.figure.add_artist(Line2D(*sample, transform=self._page, markevery=[1], **style(look)))
+            self._write(lines, left + KEY, top, "left")
+            left, height = left + width, max(height, LINE * len(lines))
+        return top + height
 
 
 def _across(box: Box, share: float, *, is_upright: bool) -> tuple[tuple[float, float], tuple[float, float]]:

@@ -20,15 +20,18 @@ from switchback.report.figures.chart import (
     Panel,
     Region,
     Series,
+    grouped,
     nth_look,
     number,
     thinned,
 )
 from switchback.report.figures.requests import Request
-from switchback.report.figures.subject import Subject, grouped, in_order, is_number, names_of
+from switchback.report.figures.scales import LARGEST
+from switchback.report.figures.subject import Subject, in_order, is_number, names_of
 from switchback.storage import locks, records
 
 MOST_TRACES = 1000
+MOST_SHADES = 10
 Points = dict[Fit, list[tuple[float, float]]]  # one for each fit, or a curve's; a void fit's y is NaN
 _RAMP = ((0x3D, 0x5F, 0xC4), (0x1F, 0xA1, 0x87), (0xE6, 0x9F, 0x00))  # for more values than there are colours
 
@@ -118,8 +121,8 @@ def _looks(subject: Subject, fits: list[Fit], expression: str) -> list[list[tupl
     """Sets of groups that can be told apart, each of which needs panels of its own."""
     groups = _groups(subject, fits, expression)
     if len(groups) > len(COLOURS) and all(is_number(level) for level, _, _ in groups):
-        shades = np.array_split(np.arange(len(groups)), len(COLOURS))
-        return [[_shade(index, [groups[each] for each in shade]) for index, shade in enumerate(shades)]]
+        shades = np.array_split(np.arange(len(groups)), len(groups) if len(groups) <= MOST_SHADES else len(COLOURS))
+        return [[_shade(index, len(shades), [groups[each] for each in shade]) for index, shade in enumerate(shades)]]
     # Numbered over the whole study where the palette allows, so that a colour means one thing in every figure.
     everywhere = [name for _, name, _ in _groups(subject, subject.study.plan.fits, expression)]
     names = [name for _, name, _ in groups]
@@ -129,11 +132,9 @@ def _looks(subject: Subject, fits: list[Fit], expression: str) -> list[list[tupl
     return [looks[start : start + len(COLOURS)] for start in range(0, len(looks), len(COLOURS))]
 
 
-def _shade(index: int, groups: list[tuple[Any, str, list[Fit]]]) -> tuple[str, Look, list[Fit]]:
+def _shade(index: int, count: int, groups: list[tuple[Any, str, list[Fit]]]) -> tuple[str, Look, list[Fit]]:
     """Neighbouring values under one name, in a colour that follows their order."""
-    channels = (
-        np.interp(index, np.linspace(0, len(COLOURS) - 1, len(_RAMP)), each) for each in zip(*_RAMP, strict=True)
-    )
+    channels = (np.interp(index, np.linspace(0, count - 1, len(_RAMP)), each) for each in zip(*_RAMP, strict=True))
     look = nth_look(index)._replace(colour="#" + "".join(f"{round(channel):02x}" for channel in channels))
     name = groups[0][1] + f" to {groups[-1][1].rpartition(' = ')[2]}" * (len(groups) > 1)
     return name, look, [fit for _, _, members in groups for fit in members]
@@ -144,15 +145,17 @@ def _chart(
 ) -> Chart | None:
     """A square one has the same range on both axes, and a line where they are equal."""
     values = np.array([point for each in points.values() for point in each]).reshape(-1, 2)
-    if not np.isfinite(values).all(axis=1).any():
+    if not (np.abs(values) < LARGEST).all(axis=1).any():
         return None
     fits, is_trace = list(points), request.kind == "traces"
     for name, axis, label in (("x", x, request.x_label), ("y", y, request.y_label)):
         axis.label = label or axis.label
-        axis.spacing = "log" if name in request.log else "linear" if name == "x" and not is_square else "any"
+        axis.spacing = (
+            "log" if name in request.log else "linear" if is_trace or (name == "x" and not is_square) else "any"
+        )
     y.limits, x.has_origin = request.limits, x.has_origin and is_square
     if is_square:
-        x.holds = y.holds = values[np.isfinite(values)]
+        x.holds = y.holds = values[np.abs(values) < LARGEST]
         x.marks = y.marks = request.band or ()
     if request.panels:
         divided = {name: members for _, name, members in _groups(subject, fits, request.panels)}

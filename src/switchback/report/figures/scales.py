@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from switchback.report.figures.chart import Axis, number
 
 Array = NDArray[np.float64]
-MOST_DECADES = 9  # on either side of 0, beyond which values are drawn on the edge
+MOST_DECADES = 7  # on either side of 0, beyond which values are drawn on the edge
 LARGEST = 1e150  # so that no range overflows
 
 
@@ -44,9 +44,13 @@ class Scale:
         low, high = self.forward([self.low, self.high])
         return (self.forward(values) - low) / (high - low)
 
+    def at(self, share: float) -> float:
+        low, high = self.forward([self.low, self.high])
+        return float(self.inverse(np.clip(low + share * (high - low), *self.forward([-1e290, 1e290]))))
+
     def ticks(self, length: float, extent: Callable[[str], float]) -> dict[float, str]:
         """`extent` gives the room that a label takes along the axis."""
-        for count in range(max(int(length / 26), 3), 0, -1):
+        for count in range(min(max(int(length / 19), 3), 8), 0, -1):
             usual = [tick for tick in self._round_values(count) if self.low <= tick <= self.high]
             is_vast = bool(self.is_log or self.linear_within) and any("e" in number(tick) for tick in usual)
             labels = {tick: number(tick, 12, as_power=is_vast and tick != 1) for tick in usual}
@@ -78,8 +82,9 @@ class Scale:
                 yield from (size, -size) if size >= self.linear_within else ()
 
 
-def fitted(axis: Axis, data: Array, marks: Sequence[float], room_for: int) -> Scale:
-    """`marks` are where claims are decided. A linear axis can label about `room_for` multiples of the smallest."""
+def fitted(axis: Axis, data: Array, ends: Array, marks: Sequence[float], room_for: int) -> Scale:
+    """The `ends` of intervals widen it, but do not choose its spacing. `marks` are where claims are decided, and a
+    linear axis can label about `room_for` multiples of the smallest."""
     marks = [*marks, *axis.marks, *([0.0] if axis.has_origin else [])]
     values = data[np.abs(data) < LARGEST]
     if axis.levels:
@@ -95,14 +100,20 @@ def fitted(axis: Axis, data: Array, marks: Sequence[float], room_for: int) -> Sc
     scale = Scale(values.min(), values.max(), marks=marks, is_whole=bool(np.all(values % 1 == 0) and np.ptp(values)))
     is_signed = axis.has_origin or scale.low < 0
     is_wide = not is_signed and positive.size > values.size / 2 and scale.high > 50 * np.quantile(positive, 0.1)
+    ends = np.append(ends[np.abs(ends) < LARGEST], values)
+    scale.low, scale.high = ends.min(), ends.max()
     if positive.size and (axis.spacing == "log" or (axis.spacing == "any" and is_wide)):
-        scale.is_log, scale.low = True, positive.min()
+        scale.is_log, scale.low = True, ends[ends > 0].min()
     elif axis.spacing == "any" and (sizes := np.abs(values[values != 0])).size:
-        nearest = min((abs(mark) for mark in marks if mark), default=math.inf)
-        if is_signed and sizes.max() > room_for * nearest:
-            _compress(scale, nearest)
-        elif sizes.max() > 30 * np.median(sizes):
-            _compress(scale, min(nearest, float(f"1e{math.floor(math.log10(np.quantile(sizes, 0.25)))}")))
+        small = float(np.quantile(sizes, 0.25))
+        nearest = min((abs(mark) for mark in marks if abs(mark) > np.median(sizes) / 1e4), default=math.inf)
+        if is_signed and nearest < math.inf:
+            unit, is_cramped = nearest, sizes.max() > room_for * nearest
+        else:
+            unit = min(nearest, float(f"1e{math.floor(math.log10(small))}"))
+            is_cramped = sizes.max() > (20 if is_signed else 50) * np.median(sizes)
+        if is_cramped:
+            _compress(scale, unit)
     low, high = scale.forward([scale.low, scale.high])
     pad = 0.07 * (high - low) if high - low > 1e-9 * abs(high) else 0.05 * abs(high) or 1.0
     scale.low, scale.high = (float(f"{end:.12g}") for end in scale.inverse([low - pad, high + pad]))
@@ -117,8 +128,8 @@ def _compress(scale: Scale, unit: float) -> None:
 
 
 def _without_strays(values: Array, better: int) -> Array:
-    """Tukey's outer fence on the worse side, in ratios where no value is negative."""
+    """Without those far worse than the better part, in ratios where no value is negative."""
     badness = np.log(np.maximum(values, 1e-300)) if values.min() >= 0 else values
     badness = -badness if better > 0 else badness
-    first, third = np.quantile(badness, [0.25, 0.75])
-    return values[badness <= third + 3 * (third - first)] if third > first else values
+    good, middling = np.quantile(badness, [0.05, 0.6])
+    return values[badness <= middling + 6 * (middling - good)] if middling > good else values

@@ -3,11 +3,11 @@
 import ast
 import math
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from switchback.expressions import syntax
 from switchback.expressions.evaluation import Scope
@@ -17,18 +17,9 @@ from switchback.model.experiment import Goal
 from switchback.model.lock import Lock
 from switchback.model.outcome import Fit
 from switchback.model.values import describe, value_key, value_text
-from switchback.report.figures.chart import Axis, Threshold, number
+from switchback.report.figures.chart import Axis, Threshold, grouped, number
 
-Item = TypeVar("Item")
-Key = TypeVar("Key", bound=Hashable)
 _KEEP_UNITS = ("the", "mean", "median", "min", "max")  # a bound on one of these is a bound on its argument's axis
-
-
-def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
-    groups = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return dict(groups)
 
 
 def is_number(value: Any) -> bool:
@@ -119,6 +110,16 @@ class Subject:
         return [name for name in names if len({value_key(self.setting(cell, name)) for cell in cells}) > 1]
 
     @cached_property
+    def method(self) -> str | None:
+        """The setting that seems to name the methods being compared."""
+        cells, compared = self.lock.cell_ids, self.lock.anchor or {}
+        names = self.varying(cells) or self.lock.columns.settings
+        return self.first_text(cells, sorted(names, key=lambda name: name not in compared))
+
+    def by_method(self, cells: Sequence[str]) -> list[list[str]]:
+        return list(grouped(cells, lambda cell: self.method and self.setting(cell, self.method)).values())
+
+    @cached_property
     def _words(self) -> dict[str, dict[str, str]]:
         """For each cell, the settings that tell it from the others. Those that follow from its method are left out."""
         cells, spellings = self.lock.cell_ids, {}
@@ -126,9 +127,8 @@ class Subject:
         for name in varying:
             values = in_order(self.setting(cell, name) for cell in cells)
             spellings[name] = dict(zip(map(value_key, values), names_of(values), strict=True))
-        method = self.first_text(cells, varying)
-        words = {}
-        for kin in grouped(cells, lambda cell: method and self.setting(cell, method)).values():
+        method, words = self.method, {}
+        for kin in self.by_method(cells):
             names = [method, *self.varying(kin)] if method else varying
             for cell in kin:
                 given = self.lock.cells[cell].settings

@@ -1,9 +1,12 @@
 """The figures' font: which characters it has, how wide they are, and a cut of it that is quick to embed."""
 
+import atexit
+import io
+import shutil
+import tempfile
 import unicodedata
 from functools import cache
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import matplotlib
 from fontTools import subset
@@ -17,7 +20,7 @@ _USUAL = {*map(chr, range(0x20, 0x7F)), *"Δθε±×÷·°−∞√²…–‘�
 
 @cache
 def _face() -> FT2Font:
-    return FT2Font(str(_WHOLE))
+    return FT2Font(io.BytesIO(_WHOLE.read_bytes()))
 
 
 @cache
@@ -56,7 +59,8 @@ def wrapped(text: str, room: float, most: int) -> list[str]:
         if end < len(text) and is_last:
             return [*lines, text[: max(end - 3, 1)] + "…"]
         if end < len(text) and (space := text.rfind(" ", 0, end + 1)) > 0:
-            end = space
+            units = text.rfind(" (", end // 2, end)  # keep units in one piece
+            end = units if units > 0 and ")" not in text[units:space] else space
         lines.append(text[: max(end, 1)])
         text = text[max(end, 1) :].lstrip()
     return lines
@@ -64,18 +68,19 @@ def wrapped(text: str, room: float, most: int) -> list[str]:
 
 def font_for(text: str) -> FontProperties:
     """Named by its file, so that no installed font is consulted and matplotlib's list of fonts is left alone."""
-    folder = _cut(frozenset(c for c in set(text) - _USUAL if not lacks(c)))
-    return FontProperties(family=["DejaVu Sans", "sans-serif"], size=SIZE, fname=Path(folder.name) / "cut.ttf")
+    cut = _cut(frozenset(c for c in set(text) - _USUAL if not lacks(c)))
+    return FontProperties(family=["DejaVu Sans", "sans-serif"], size=SIZE, fname=cut)
 
 
-@cache  # which holds the folder until the process ends
-def _cut(unusual: frozenset[str]) -> TemporaryDirectory[str]:
+@cache
+def _cut(unusual: frozenset[str]) -> Path:
     """Each PDF takes its glyphs from the font file afresh, which is several times slower with the whole font."""
     options = subset.Options(notdef_outline=True, hinting=False)
     options.drop_tables += ["GDEF", "GPOS", "GSUB", "MATH", "FFTM", "kern"]
-    font, subsetter = subset.load_font(_WHOLE, options, dontLoadGlyphNames=True), subset.Subsetter(options)
+    subsetter, path = subset.Subsetter(options), Path(tempfile.mkdtemp()) / "cut.ttf"
+    atexit.register(shutil.rmtree, path.parent, ignore_errors=True)
     subsetter.populate(text="".join(sorted(_USUAL | unusual)))
-    subsetter.subset(font)
-    folder = TemporaryDirectory()
-    font.save(Path(folder.name) / "cut.ttf")
-    return folder
+    with subset.load_font(_WHOLE, options, dontLoadGlyphNames=True) as font:
+        subsetter.subset(font)
+        font.save(path)
+    return path

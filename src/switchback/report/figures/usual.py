@@ -1,9 +1,10 @@
 """The figures that a study gets without asking. Each function gives None where its figure does not apply."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from functools import cache
 from itertools import zip_longest
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,11 +30,12 @@ from switchback.report.figures.chart import (
     Region,
     Series,
     Threshold,
+    grouped,
     nth_look,
     thinned,
 )
 from switchback.report.figures.scales import Array
-from switchback.report.figures.subject import Subject, grouped, in_order, is_number, names_of, within_means
+from switchback.report.figures.subject import Subject, in_order, is_number, names_of, within_means
 
 MOST_ROWS, BEST_ROWS = 60, 15  # cells that are named: all up to the first number, and past it the best
 FEW_SEEDS = 4  # up to this many are told apart, and say more than their interval would
@@ -41,6 +43,8 @@ MOST_FAMILIES = 6
 MOST_UNNAMED = 40  # grey curves in a panel
 _MEAN, _SEED = "mean and 95% interval", "one seed"
 _SEED_LOOK = Look(GREY, "o", weight=0.55, opacity=0.7)
+_RING = Look(INK, "o", weight=1.9, is_hollow=True)
+_UNNAMED = Look(FAINT, dashes="-", weight=0.6)
 _VERDICT_LOOKS = {Verdict.HIT: Look(BLUE, "o"), Verdict.MISS: Look(VERMILION, "s")}
 _t_quantile = cache(uncertainty.t_quantile)
 
@@ -70,19 +74,43 @@ def _best_first(subject: Subject, column: str, stratum: Stratum, cells: Sequence
     return [cells[index] for index in np.argsort(-subject.better * means, kind="stable")]
 
 
+def _leaders(subject: Subject, stratum: Stratum, cells: Sequence[str]) -> list[str]:
+    """The best cell of each method, then the second best of each, and so on."""
+    ranked = subject.by_method(_best_first(subject, subject.lock.columns.metric, stratum, cells))
+    return [cell for rank in zip_longest(*ranked) for cell in rank if cell]
+
+
+def _looks(cells: Sequence[str], anchor: Sequence[str]) -> dict[str, Look]:
+    others = (cell for cell in cells if cell not in anchor)
+    looks = {cell: nth_look(index, "-") for index, cell in enumerate(others)}
+    return looks | dict.fromkeys(anchor, Look(INK, "o", "--"))
+
+
 def _title(*parts: str) -> str:
     return ": ".join(filter(None, parts))
 
 
-def _families(subject: Subject) -> list[dict[Stratum, list[str]]]:
-    """The judged cells, with those that share an anchor together and that anchor first, unless there are too many."""
+class Family(NamedTuple):
+    """Judged cells that belong in one panel."""
+
+    stratum: Stratum
+    anchor: list[str]  # the one that they share, if they do
+    cells: list[str]
+
+
+def _families(subject: Subject) -> list[Family]:
+    """Those that share an anchor, with strata side by side; or each stratum's, if there are too many anchors."""
     plan, seed = subject.study.plan, subject.lock.seeds[0]
-    anchors = {fit: anchor for fit, anchor in plan.anchors.items() if fit.seed == seed}
-    paired = {*anchors, *anchors.values()}
-    families = grouped(anchors, lambda fit: subject.lock.cells[fit.cell].anchor)
-    members = [[*dict.fromkeys(anchors[fit] for fit in fits), *fits] for fits in families.values()]
-    members += [rest] if (rest := [fit for fit in plan.judged if fit.seed == seed and fit not in paired]) else []
-    return [_cells_of(subject, fits) for fits in (members if len(members) <= MOST_FAMILIES else [plan.judged])]
+    paired = {*plan.anchors, *plan.anchors.values()}
+    fits = [fit for fit in plan.judged if fit.seed == seed and (fit in plan.anchors or fit not in paired)]
+    kin = grouped(fits, lambda fit: fit in plan.anchors and subject.lock.cells[fit.cell].anchor)
+    if len(kin) > MOST_FAMILIES:
+        return [Family(stratum, [], cells) for stratum, cells in _cells_of(subject, plan.judged).items()]
+    return [
+        Family(stratum, [anchor.cell] if (anchor := plan.anchors.get(Fit(seed, stratum, cells[0]))) else [], cells)
+        for members in kin.values()
+        for stratum, cells in _cells_of(subject, members).items()
+    ]
 
 
 def _anchors(subject: Subject) -> set[tuple[Stratum, str]]:
@@ -107,8 +135,8 @@ def cells(subject: Subject) -> Chart:
         named = on[stratum] if lock.tune else rows  # tuning chooses for each stratum
         shared, names = subject.names(named)
         labels = [f"{cell} {names[cell]}" if names[cell] != cell else cell for cell in named]
-        panel = _rows(subject, column, stratum, named, set(on[stratum]), spans if apart else None)
-        panels.append(Panel(_title(*stratum, shared), Axis(), axis, panel.series, labels, panel.thresholds))
+        drawn = _rows(subject, column, stratum, named, labels, set(named) - set(on[stratum]), spans if apart else None)
+        panels.append(Panel(_title(*stratum, shared), Axis(), axis, *drawn))
     caption = f"Each {'chosen ' * bool(lock.tune)}cell's {what}"
     caption += "." if apart else f" on {len(lock.seeds)} seeds, with its mean and 95% t interval."
     return Chart(caption + " Bars are 95% batch-means intervals over the evaluation data." * bool(spans), panels)
@@ -119,12 +147,13 @@ def _rows(
     column: str,
     stratum: Stratum,
     named: Sequence[str],
-    present: set[str],
+    labels: list[str],
+    absent: Container[str] = (),
     spans: dict[Fit, tuple[float, float]] | None = None,
-) -> Panel:
+) -> tuple[list[Series], list[str], list[Threshold]]:
     """With `spans`, each seed has its own colour and interval. Without, the seeds have a mean."""
     seeds, values = subject.lock.seeds, _by_seed(subject, column, stratum, named)
-    is_present = np.array([[cell in present] for cell in named])
+    is_present = np.array([[cell not in absent] for cell in named])
     places = np.arange(len(named))[:, None] + 0.6 * ((np.arange(len(seeds)) + 0.5) / len(seeds) - 0.5)
     known, void = ~np.isnan(values) & is_present, np.isnan(values) & is_present
     if spans is None:
@@ -142,8 +171,8 @@ def _rows(
             series += [
                 Series(label, look, places[rows, index], values[rows, index], bars, places[void[:, index], index])
             ]
-    fits = {Fit(seed, stratum, cell): row for row, cell in enumerate(named) if cell in present for seed in seeds}
-    return Panel("", Axis(), Axis(), series, thresholds=subject.thresholds(quoted(column), fits))
+    fits = {Fit(seed, stratum, cell): row for row, cell in enumerate(named) if cell not in absent for seed in seeds}
+    return series, labels, subject.thresholds(quoted(column), fits)
 
 
 def _ranked(subject: Subject, column: str, on: dict[Stratum, list[str]], what: str) -> Chart:
@@ -163,25 +192,22 @@ def _over(seeds: Sequence[int], kind: str = "") -> str:
 
 
 def comparison(subject: Subject) -> Chart | None:
-    lock, anchors, families = subject.lock, _anchors(subject), _families(subject)
+    lock, anchors = subject.lock, _anchors(subject)
     column = lock.columns.test_metric or lock.columns.metric
     is_large = len({fit.cell for fit in subject.study.plan.judged}) > MOST_ROWS
     repeats_cells = not anchors and column == lock.columns.metric
     if not is_large and (repeats_cells or (len(lock.seeds) < 3 and not lock.tune)):
         return None
     panels = []
-    for stratum in lock.strata:
-        for named in (family[stratum] for family in families if stratum in family):
-            if is_large:
-                best = _best_first(subject, lock.columns.metric, stratum, named)[:BEST_ROWS]
-                named = list(dict.fromkeys([*best, *([named[0]] if (stratum, named[0]) in anchors else [])]))
-            shared, names = subject.names(named)
-            labels = [names[cell] + " (anchor)" * ((stratum, cell) in anchors) for cell in named]
-            panel, axis = _rows(subject, column, stratum, named, set(named)), subject.axis(quoted(column))
-            panels.append(Panel(_title(*stratum, shared), Axis(), axis, panel.series, labels, panel.thresholds))
+    for stratum, anchor, among in _families(subject):
+        best = subject.by_method(_leaders(subject, stratum, among)[:BEST_ROWS]) if is_large else [among]
+        named = [*anchor, *(cell for method in best for cell in method)]
+        (shared, names), axis = subject.names(named), subject.axis(quoted(column))
+        labels = [names[cell] + " (anchor)" * ((stratum, cell) in anchors) for cell in named]
+        panels.append(Panel(_title(*stratum, shared), Axis(), axis, *_rows(subject, column, stratum, named, labels)))
     which = "each method at the settings that tuning chose" if lock.tune else "each cell"
-    which = f"the {BEST_ROWS} cells in each panel that are best on {lock.columns.metric}" if is_large else which
-    caption = f"The {column} of {which}"
+    which = f"each method's best cells, chosen by {lock.columns.metric}" if is_large else which
+    caption = f"The {subject.axis(quoted(column)).label} of {which}"
     if len(lock.seeds) > 1:
         caption += f": its mean over {len(lock.seeds)} seeds, with a 95% t interval"
         caption += ". Δ is paired by seed, so it may be clear where these intervals overlap" * bool(anchors)
@@ -232,7 +258,8 @@ def margins(subject: Subject) -> Chart | None:
             series.append(Series("", look, [row], [claim.margin], [(0, claim.margin)]))
     if all(claim.margin is None for claim in claims.values()):
         return None
-    axis = Axis("margin, in each claim's own units", has_origin=True)
+    widest = max(region.high for region in regions)
+    axis = Axis("margin, in each claim's own units", has_origin=True, marks=[-widest, widest])
     caption = "How far the deciding value would have to move to change each verdict. Within the shading, that is thin."
     remarks = [f"Only the first {MOST_ROWS} claims are drawn."] * (len(subject.lock.claims) > MOST_ROWS)
     return Chart(caption, [Panel("", Axis(), axis, series, labels, regions=regions)], remarks=remarks)
@@ -244,23 +271,25 @@ def margins(subject: Subject) -> Chart | None:
 def tuning(subject: Subject) -> Chart | None:
     if not (tune := subject.lock.tune):
         return None
+    tried = {(choice.stratum, choice.cell): choice.means for choice in subject.study.verdicts.choices}
     panels, metric = [], quoted(subject.lock.columns.metric)
-    for stratum, choices in grouped(subject.study.verdicts.choices, lambda choice: choice.stratum).items():
-        means = {choice.cell: choice.means for choice in choices}
-        for chosen in _split(subject, list(means), tune.over):
-            (shared, names), values = subject.names(chosen, tune.over), subject.axis(metric, is_trimmed=True)
+    for stratum, anchor, among in _families(subject):
+        for part in _split(subject, among, tune.over):
+            means = {best: tried[stratum, best] for best in (*part, *anchor) if (stratum, best) in tried}
+            tuned, looks = {best: subject.varying(list(means[best])) for best in means}, _looks(part, anchor)
+            (shared, names), values = subject.names(list(looks), tune.over), subject.axis(metric, is_trimmed=True)
+            values.holds = [mean for best in means if (mean := means[best][best]) is not None]
             for setting in tune.over:
-                places, axis = _places(subject, setting, [cell for best in chosen for cell in means[best]])
-                series = []
-                for index, best in enumerate(chosen):
-                    series += _profile(subject, places, means[best], names[best], nth_look(index))
-                ringed = [best for best in chosen if means[best][best] is not None]
-                ring = Look(INK, "o", weight=1.9, is_hollow=True)
-                series += [Series("chosen", ring, [places[c] for c in ringed], [means[c][c] for c in ringed])]
-                values.holds = series[-1].values
-                panels.append(Panel(_title(*stratum, shared), axis, values, series))
+                if drawn := [best for best in means if setting in tuned[best]]:
+                    places, axis = _places(subject, setting, [cell for best in drawn for cell in means[best]])
+                    series = [s for c in drawn for s in _profile(subject, places, means[c], names[c], looks[c])]
+                    ringed = [best for best in drawn if means[best][best] is not None]
+                    series += [Series("chosen", _RING, [places[c] for c in ringed], [means[c][c] for c in ringed])]
+                    panels.append(Panel(_title(*stratum, shared), axis, values, series))
     caption = f"Tuning curves: {subject.lock.columns.metric} at each value tried{_over(tune.seeds, 'tuning ')}."
-    return Chart(caption + " A line joins the best that the other tuned settings gave." * (len(tune.over) > 1), panels)
+    is_joint = any(not series.label and not series.look.dashes for panel in panels for series in panel.series)
+    caption += " A line joins the best that the other tuned settings gave." * is_joint
+    return Chart(caption, panels) if panels else None
 
 
 def sweep(subject: Subject) -> Chart | None:
@@ -271,9 +300,13 @@ def sweep(subject: Subject) -> Chart | None:
     for stratum, present in _cells_of(subject, subject.study.plan.judged).items():
         means = dict(zip(present, _by_seed(subject, lock.columns.metric, stratum, present).mean(axis=1), strict=True))
         values = subject.axis(quoted(lock.columns.metric), is_trimmed=True)
-        for setting in subject.varying(present)[:MOST_FAMILIES]:
-            places, axis = _places(subject, setting, present)
-            series = _profile(subject, places, means, "", Look(BLUE, "o"))
+        methods = kin if 1 < len(kin := subject.by_method(present)) <= len(COLOURS) else [present]
+        for setting in list(dict.fromkeys(name for each in methods for name in subject.varying(each)))[:MOST_FAMILIES]:
+            drawn = {index: each for index, each in enumerate(methods) if setting in subject.varying(each)}
+            (places, axis), series = _places(subject, setting, [cell for each in drawn.values() for cell in each]), []
+            for index, each in drawn.items():
+                label = subject.setting(each[0], str(subject.method)) if methods[1:] else ""
+                series += _profile(subject, places, {cell: means[cell] for cell in each}, label, nth_look(index, "-"))
             panels.append(Panel(_title(*stratum), axis, values, series))
     caption = f"Each cell's {lock.columns.metric}{_over(lock.seeds)}, against each setting that varies."
     return Chart(caption + " A line joins the best at each value.", panels) if panels else None
@@ -301,11 +334,15 @@ def _profile(subject: Subject, places: dict[str, float], means: dict, label: str
     stacks = grouped(sorted(values, key=places.__getitem__), places.__getitem__)
     best = np.fmax if subject.better > 0 else np.fmin
     points = [places[cell] for cell in known], [values[cell] for cell in known]
-    if len(stacks) > 100 or (len(stacks) == len(values) > 1 and subject.lock.tune and subject.lock.tune.over[1:]):
-        return [Series(label, look._replace(weight=0.6), *points, void=void)]  # drawn at random, so no line fits
+    if len(stacks) > 100 or (len(stacks) == len(values) and subject.varying(list(values))[1:]):
+        return [
+            Series(label, look._replace(weight=0.6, dashes=""), *points, void=void)
+        ]  # drawn at random, so no line fits
     tops = [best.reduce([values[cell] for cell in stack]) for stack in stacks.values()]
-    line = Series(label, look._replace(dashes="-"), list(stacks), tops, void=void)
-    return [Series("", look._replace(weight=0.45, opacity=0.35), *points)] * (len(stacks) < len(values)) + [line]
+    line = Series(label, look, list(stacks), tops, void=void)
+    return [Series("", look._replace(weight=0.45, opacity=0.35, dashes=""), *points)] * (len(stacks) < len(values)) + [
+        line
+    ]
 
 
 def _split(subject: Subject, among: list[str], without: Sequence[str] = ()) -> list[list[str]]:
@@ -328,29 +365,22 @@ def traces(subject: Subject) -> Chart | None:
     others = [name for name in columns if name not in ("epoch", "step", "seconds")]
     if not (column := lock.columns.metric if lock.columns.metric in columns else next(iter(others), None)):
         return None
-    x, sets = "step" if "step" in columns else "epoch", []
-    for family in _families(subject):
-        for stratum, among in family.items():
-            anchor = among[:1] if sum((stratum, cell) in anchors for cell in among[:2]) == 1 else []
-            sets.append((stratum, anchor, among[len(anchor) :] or anchor))
-    parts = [(stratum, anchor, part, []) for stratum, anchor, among in sets for part in _split(subject, among)]
+    x, families = "step" if "step" in columns else "epoch", _families(subject)
+    parts = [family._replace(cells=part) for family in families for part in _split(subject, family.cells)]
     if is_crowded := len(parts) > MOST_PANELS:
-        ranked = [(s, anchor, _best_first(subject, lock.columns.metric, s, among)) for s, anchor, among in sets]
-        parts = [(s, anchor, best[: len(COLOURS)], best[len(COLOURS) :]) for s, anchor, best in ranked]
-    columns_of = grouped(parts, lambda part: part[0]).values()  # strata stand side by side
-    parts = [part for row in zip_longest(*columns_of) for part in row if part]
+        parts = [family._replace(cells=_leaders(subject, family.stratum, family.cells)) for family in families]
+    side_by_side = zip_longest(*grouped(parts, lambda part: part.stratum).values())
     steps, panels = subject.axis(quoted(x), spacing="linear"), []
-    for stratum, anchor, named, rest in parts:
-        shared, names = subject.names(named)
-        rest = rest[:: math.ceil(len(rest) / MOST_UNNAMED) or 1]
-        looks = dict.fromkeys(rest, ("other cells", Look(FAINT, dashes="-", weight=0.6)))
-        looks |= {cell: (names[cell], Look(colour, dashes="-")) for cell, colour in zip(named, COLOURS, strict=False)}
-        for cell in anchor:
-            name = subject.names([cell, *named])[1][cell]
-            looks[cell] = f"{name} (anchor)", Look(INK, dashes="--")
+    for stratum, anchor, among in (part for row in side_by_side for part in row if part):
+        (shared, names), rest = subject.names(among), among[len(COLOURS) :]
+        looks = dict.fromkeys(rest[:: math.ceil(len(rest) / MOST_UNNAMED) or 1], ("other cells", _UNNAMED))
+        names |= {cell: subject.names([cell, *among])[1][cell] + " (anchor)" for cell in anchor}
+        looks |= {cell: (names[cell], look) for cell, look in _looks(among[: len(COLOURS)], anchor).items()}
         series = [each for cell, how in looks.items() for each in _curves(subject, stratum, cell, x, column, *how)]
-        if any(len(each.values) for each in series):
-            panels.append(Panel(_title(*stratum, shared), steps, subject.axis(quoted(column), is_trimmed=True), series))
+        if whole := [each for each in series if each.label and len(each.values)]:
+            axis = subject.axis(quoted(column), is_trimmed=True)
+            axis.holds = _worth_seeing(whole, axis.better or -1)
+            panels.append(Panel(_title(*stratum, shared), steps, axis, series))
     caption, seeds = "Learning curves" + ", each beside its anchor's" * bool(anchors) + ".", len(lock.seeds)
     if seeds > 1:
         band = "their range" if seeds <= FEW_SEEDS else "its 95% t interval"
@@ -358,8 +388,20 @@ def traces(subject: Subject) -> Chart | None:
         caption += " Where a seed has stopped or is void, thin lines show each of the others." * any(
             not each.label for panel in panels for each in panel.series
         )
-    caption += f" The best cells are named, and up to {MOST_UNNAMED} others in each panel are grey." * is_crowded
+    caption += (
+        f" Each method's best cells are named, and up to {MOST_UNNAMED} others in each panel are grey." * is_crowded
+    )
     return Chart(caption, panels) if panels else None
+
+
+def _worth_seeing(curves: list[Series], better: int) -> Array:
+    """The best curve and the anchor's, but for their start; and the second half of any other that comes near."""
+    leader = max(curves, key=lambda curve: better * curve.values[-1])
+    guides = [leader, *(curve for curve in curves if curve.look.colour == INK and not len(curve.void))]
+    held = np.concatenate([curve.values[len(curve.values) // 10 :] for curve in guides])
+    late = np.concatenate([curve.values[len(curve.values) // 2 :] for curve in curves])
+    reach = 3 * np.ptp(np.concatenate([curve.values for curve in guides]))
+    return np.append(held, late[np.abs(late - leader.values[-1]) <= reach])
 
 
 def _curves(subject: Subject, stratum: Stratum, cell: str, x: str, y: str, label: str, look: Look) -> list[Series]:
@@ -371,13 +413,15 @@ def _curves(subject: Subject, stratum: Stratum, cell: str, x: str, y: str, label
     values = np.array([[curve[step] for curve in curves] for step in common]).reshape(len(common), len(fits))
     means, intervals = _mean_and_interval(values)
     band = np.column_stack([values.min(axis=1), values.max(axis=1)]) if len(fits) <= FEW_SEEDS else intervals
-    if look.colour == FAINT:
+    if look is _UNNAMED:
         return [Series(label, look, common, means)]
-    look = look._replace(marker="o") if len(common) == 1 else look
+    look = look if len(common) == 1 else look._replace(marker="")
     series = [Series(label, look, common, means, band if len(fits) > 1 else (), void)]
     ends = [[(step, value) for step, value in curve.items() if not common or step >= common[-1]] for curve in curves]
     if points := [point for end in ends[:MOST_UNNAMED] if end[1:] for point in [*thinned(end), (math.nan, math.nan)]]:
-        series.append(Series("" if common else label, look._replace(weight=0.5, marker=""), *np.transpose(points)))
+        series.append(
+            Series("" if common else label, look._replace(weight=0.5, opacity=0.6, marker=""), *np.transpose(points))
+        )
     return series
 
 
