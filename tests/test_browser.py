@@ -125,8 +125,9 @@ def test_two_thousand_cells_sort_and_filter(visit, reports):
     for expected in ("1", "2000"):  # the anchor has no Δ, and stays last
         fits.locator("th .sort", has_text="Δ").click()
         assert first_size.inner_text() == expected
-    fits.locator("input").fill("size=17")
-    assert (fits.locator("tbody tr:not([hidden])").count(), first_size.inner_text()) == (1, "17")
+    for words, expected in {"size=17": "17", "Δ=+1.9000": "19", "c1999 a1": "1999"}.items():
+        fits.locator("input").fill(words)
+        assert (fits.locator("tbody tr:not([hidden])").count(), first_size.inner_text()) == (1, expected)
 
 
 def test_users_text_stays_text(visit):

@@ -44,7 +44,7 @@ def latex_files(
         files["verdicts"] = tables.verdicts(study, audit).latex()
     files["design"] = registered_report(lock).latex()
     numbers = dict(_frozen_numbers(lock)) | (dict(_results(study, summaries)) if study else {})
-    numbers |= {f"{claim}/value": wording.number(getattr(why, "value", None)) for claim, why in explanations.items()}
+    numbers |= {f"{claim}/value": wording.number(why.value) for claim, why in explanations.items()}
     name = stem(lock)
     files["numbers"] = _MACRO + "".join(
         f"\\defineresult{{{name}}}{{{_NOT_IN_KEYS.sub('-', key)}}}{{{markup.latex(text)}}}\n"

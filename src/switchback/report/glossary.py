@@ -11,7 +11,9 @@ from switchback.model.lock import Lock
 TEMPLATES = Path(__file__).with_name("templates")
 _FORMS = tomllib.loads((TEMPLATES / "terms.toml").read_text("utf-8"))
 _TERMS = [forms.partition("|")[0] for forms in _FORMS]
-_PATTERN = re.compile(rf"(?<![\w/=-])(?:{'|'.join(f'({forms})' for forms in _FORMS)})(?![\w/=-])", re.IGNORECASE)
+_ANY_TERM = "|".join(f"({forms})" for forms in _FORMS)
+# With the punctuation around it, from which a line would otherwise be able to break.
+_PATTERN = re.compile(rf"(?<![\w/=-])[(|]*(?:{_ANY_TERM})(?![\w/=-])(?:'s)?[)|.,:;]*", re.IGNORECASE)
 _STANDINGS = {str(word): word.meaning for word in Standing}  # common words, so only a whole text is taken for one
 _MEANINGS = dict(zip(_TERMS, _FORMS.values(), strict=True)) | _STANDINGS
 
@@ -30,6 +32,9 @@ class Glossary:
 
     def __init__(self, lock: Lock | None = None) -> None:
         self._lock = lock
+        self._columns = (
+            {*lock.columns.settings, *lock.columns.derived, *lock.columns.outcomes} if lock else set()
+        )  # these are the user's words
         self._numbers: dict[str, int] = {}
 
     def split(self, text: str) -> list[tuple[str, int | None]]:
@@ -39,6 +44,8 @@ class Glossary:
         pieces: list[tuple[str, int | None]] = []
         start = 0
         for match in _PATTERN.finditer(text):
+            if match[match.lastindex or 1] in self._columns:
+                continue
             number = self._number(_TERMS[(match.lastindex or 1) - 1])
             if all(number != earlier for _, earlier in pieces):
                 pieces += [(text[start : match.start()], None), (match[0], number)]

@@ -11,6 +11,7 @@ from urllib.parse import quote
 
 import jinja2
 
+from switchback.judge import table
 from switchback.lifecycle import findings, programme, verification
 from switchback.lifecycle.findings import Attempt, Finding, Standing
 from switchback.lifecycle.recorded import RecordedStudy
@@ -19,6 +20,7 @@ from switchback.model import wording
 from switchback.model.audit import Audit, Note, Rescoring
 from switchback.model.explanation import Explanation
 from switchback.model.lock import Lock
+from switchback.model.plan import Plan
 from switchback.model.verdicts import Verdict
 from switchback.report import comparison, exports, glossary, markup, publishing, tables
 from switchback.report.figures import captions
@@ -285,6 +287,10 @@ class StudyPage:
         for seed, ruling in (self.study.claims[name].per_seed or {}).items():
             found[ruling.verdict].append(int(seed))
         return found
+
+    @cached_property
+    def design(self) -> Sheet:
+        return tables.design(self.study.table if self.study else table.build(Plan(self.lock), None))
 
     @cached_property
     def per_seed(self) -> Sheet | None:

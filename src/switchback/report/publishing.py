@@ -3,8 +3,14 @@
 Planning a run imports this module, so what only drawing and writing need is imported where it is used.
 """
 
+import multiprocessing
 import os
+import sys
+import threading
 from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Protocol
 
@@ -69,13 +75,22 @@ def write_audit(workspace: Workspace, study: str) -> None:
 
 def draw(workspace: Workspace, studies: Sequence[str], cores: int = 1) -> dict[Path, list[str]]:
     """Redraw these studies' figures, and name them for each folder."""
-    if not (versions := [version for study in studies for version in recorded(workspace, study)]):
-        return {}
+    names = [study for study in studies if records.folders(workspace, study)]
     os.environ.update(workspace.home_stand_in("MPLCONFIGDIR"))  # matplotlib reads it when imported
+    workers, redraw = min(cores, len(names)), partial(_redraw, workspace)
+    if workers < 2 or sys.platform != "linux" or threading.active_count() > 1:  # forking would not be safe
+        return dict(chain.from_iterable(map(redraw, names)))
+    with ProcessPoolExecutor(workers, multiprocessing.get_context("fork")) as pool:
+        return dict(chain.from_iterable(pool.map(redraw, names)))
+
+
+def _redraw(workspace: Workspace, study: str) -> list[tuple[Path, list[str]]]:
     from switchback.report.figures import captions, drawing
 
-    drawn = zip(versions, map(drawing.redraw, versions), strict=True)
-    return {version.record.folder / captions.FOLDER: [each.name for each in made] for version, made in drawn}
+    return [
+        (version.record.folder / captions.FOLDER, [figure.name for figure in drawing.redraw(version)])
+        for version in recorded(workspace, study)
+    ]
 
 
 def write_pages(workspace: Workspace, *studies: str) -> None:

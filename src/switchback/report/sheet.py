@@ -15,8 +15,8 @@ from switchback.report import markup
 from switchback.storage.records import csv_text
 
 BLANK = "–"
-_NUMBERS = re.compile(r"(([+−-]?(\d[\d.]*(e[+−-]?\d+)?|inf|∞)|–|void)( to |/| \[|, |]?$))*")
-_WRAPS_AT = 22  # characters
+_NUMBERS = re.compile(r"(([+−-]?(\d[\d.]*(e[+−-]?\d+)?|inf|∞)|–|void|unknown|never)( to |/| \[|, |]?$))*")
+_KEPT_WHOLE, _WRAPS_AT = 12, 22  # characters
 _LATEX_LINES = {75: "small", 81: "footnotesize", 86: "scriptsize"}  # digits to a line of the article class → type size
 _WIDTHS = dict.fromkeys(".,[]() ilj", 0.58) | dict.fromkeys("ftrs", 0.8) | dict.fromkeys("+−-mwΔ%", 1.6)  # in digits
 _LATEX_PAGE = 40  # rows
@@ -65,7 +65,10 @@ class Column:
         words = (
             word for field in self.fields for word in ([f"  {field} "] if isinstance(field, Toned) else field.split())
         )
-        longest = _WRAPS_AT if self.wraps else max(map(len, words), default=0)
+        longest = min(
+            max([0 if self.is_numeric else min(self.longest, _KEPT_WHOLE), *map(len, words)]),
+            _WRAPS_AT if self.wraps else math.inf,
+        )
         return 1.1 + max([0.54 * longest, *(0.57 * len(word) for word in self.name.split())])
 
 
@@ -91,7 +94,10 @@ class Sheet:
 
     def html_rows(self) -> Markup:
         """Made here because a template is too slow for thousands of rows."""
-        classes = ["n" if column.is_numeric else "w" if column.wraps else "" for column in self.columns]
+        classes = [
+            "n" if column.is_numeric else "w" if column.wraps else "k" if column.longest <= _KEPT_WHOLE else ""
+            for column in self.columns
+        ]
 
         def cell(style: str, field: str) -> str:
             if isinstance(field, Toned):
@@ -99,7 +105,7 @@ class Sheet:
             style += " none" * (field == BLANK)
             return f"<td class='{style}'>{escape(field)}" if style else f"<td>{escape(field)}"
 
-        return Markup("\n".join("<tr>" + "".join(map(cell, classes, row)) for row in self.rows))
+        return Markup("\n".join(f"<tr>{''.join(map(cell, classes, row))}</tr>" for row in self.rows))
 
     def csv(self) -> str:
         return csv_text(list(self.header), (dict(zip(self.header, map(_plain, row), strict=True)) for row in self.rows))

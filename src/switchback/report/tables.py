@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from switchback.expressions import evaluation, syntax
+from switchback.judge.table import Table
 from switchback.judge.verdicts import per_seed_values
 from switchback.lifecycle.findings import seed_list
 from switchback.lifecycle.recorded import RecordedStudy
@@ -18,7 +19,7 @@ from switchback.report.comparison import CONFIDENCE, Summary
 from switchback.report.sheet import BLANK, Sheet, Toned
 
 DELTAS = {"delta": "Δ", "test_delta": "Δ on test"}
-_INTERVAL = f"{CONFIDENCE:.0%} interval"
+INTERVAL = f"{CONFIDENCE:.0%} interval"
 _FEW_OUTCOMES = 5  # are all shown, whether or not claims read them
 _MOST_SETTINGS = 5  # with a column each
 
@@ -94,20 +95,38 @@ def verdicts(study: RecordedStudy, audit: Audit | None) -> Sheet:
 
 
 def evidence(explanation: Explanation, most: int | None = None) -> Sheet:
-    """If it must be cut, it keeps the deciding row, then those that did not meet the rule, and last the fits behind."""
-    rows, ranks = explanation.rows, []  # type: list[Evidence], list[tuple[bool, ...]]
-    for row in rows:
-        above = ranks[-1][1:] if row.is_detail and ranks else (not row.decides, row.met is not False, bool(row.met))
-        ranks.append((row.is_detail, *above))
-    kept = [rows[place] for place in sorted(sorted(range(len(rows)), key=ranks.__getitem__)[:most])]
-    is_choice = sum(not row.is_detail for row in rows) > 1
-    fields = [[_met(row, is_choice and row.decides), *row.fields] for row in kept]
-    return Sheet(["rule", *explanation.header], fields).without_blank_columns()
+    """If it is cut, the deciding row is kept first, then those that missed, then the fits behind each: all or none."""
+    rows, behind = explanation.rows, dict[int, list[int]]()
+    for place, row in enumerate(rows):
+        if row.is_detail and behind:
+            behind[next(reversed(behind))].append(place)
+        else:
+            behind[place] = []
+    places = sorted(behind, key=lambda n: (not rows[n].decides, rows[n].met is not False, bool(rows[n].met)))[:most]
+    for place in places.copy():
+        places += behind[place] if not most or len(places) + len(behind[place]) <= most else []
+    kept = [rows[place] for place in sorted(places)]
+    is_choice = len(behind) > 1
+    sheet = Sheet(["rule", *explanation.header], [[_met(row, is_choice and row.decides), *row.fields] for row in kept])
+    shared = throughout(explanation) if most else {}
+    return sheet.only([n for n, name in enumerate(sheet.header) if not n or name not in shared]).without_blank_columns()
+
+
+def throughout(explanation: Explanation) -> dict[str, str]:
+    """The columns that have one value in several rows, which a page states once. The value tested and its limit stay."""
+    found = {}
+    for place, name in enumerate(explanation.header[:-2]):
+        fields = [row.fields[place] for row in explanation.rows if row.fields[place]]
+        if len(fields) > max(2, len(explanation.rows) / 2) and len(set(fields)) == 1 and fields[0] != BLANK:
+            found[name] = fields[0]
+    return found
 
 
 def _met(row: Evidence, decides: bool) -> str:
+    if row.is_detail:
+        return Toned("↳", "detail")
     if row.met is None:
-        return Toned("↳", "detail") if row.is_detail else BLANK
+        return Toned("undecided", "open") if row.fields[-1] else BLANK  # the last field is what was needed
     return Toned("met" if row.met else "not met", ("good" if row.met else "bad") + " decides" * decides)
 
 
@@ -132,7 +151,7 @@ def fits(study: RecordedStudy, audit: Audit | None) -> Sheet:
             *((name, _numbers(value(fit, name) for fit in rows)) for name in dict.fromkeys(shown)),
             ("anchor", [anchors[fit].cell if fit in anchors else BLANK for fit in rows]),
             ("Δ", [wording.signed(value(fit, "delta")) for fit in rows]),
-            (_INTERVAL, [wording.interval(intervals.get(str(fit))) for fit in rows]),
+            (INTERVAL, [wording.interval(intervals.get(str(fit))) for fit in rows]),
             ("Δ on test", [wording.signed(value(fit, "test_delta")) if columns.test_metric else "" for fit in rows]),
         ],
     )
@@ -151,7 +170,7 @@ def summary(study: RecordedStudy, summaries: list[Summary]) -> Sheet:
         means = ((show(each.mean(name)), each.interval(name)) for each in summaries)
         texts = [f"{mean} [{show(ends.low)}, {show(ends.high)}]" if ends else mean for mean, ends in means]
         label = DELTAS.get(name, name)
-        others.append((f"mean {label} [{_INTERVAL}]" if count > 1 else label, texts))
+        others.append((f"mean {label} [{INTERVAL}]" if count > 1 else label, texts))
     keys = _places(lock, [(each.stratum, each.cell) for each in summaries])
     return _sheet([key for key in keys if key[0] != "cell"] if _varying(lock) else keys, others)
 
@@ -199,14 +218,13 @@ def across_seeds(lock: Lock, audit: Audit) -> Sheet:
     )
 
 
-def design(lock: Lock, study: RecordedStudy | None = None) -> Sheet:
-    """Every cell. With a record, also its derived columns."""
+def design(table: Table) -> Sheet:
+    """Every cell, with its derived columns."""
+    lock, fit_of = table.lock, {fit.cell: fit for fit in table.plan.fits}
     cells = {name: lock.cells[name] for name in lock.cell_ids}
-    fit_of = {fit.cell: fit for fit in study.plan.fits} if study else {}
     others = [
-        (column, [_setting(study.table.value(fit_of[name], column) if name in fit_of else None) for name in cells])
+        (column, [_setting(table.value(fit_of[name], column) if name in fit_of else None) for name in cells])
         for column in lock.columns.derived
-        if study
     ]
     partial = (c.strata if len(c.strata) < len(lock.strata) else [] for c in cells.values())
     others.append(("only on", [", ".join(map("/".join, strata)) for strata in partial]))
