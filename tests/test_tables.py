@@ -136,7 +136,7 @@ def test_claims_are_judged_on_each_seed_or_on_all_together(lab):
 def test_the_cells_behind_a_verdict_can_be_shown(lab):
     lab.register("draft", SMALL)
     shown = " ".join(lab.cli("judge", "draft", "--cells", "--table", lab.write("table.csv", TABLE)).out.split())
-    assert "H2: all(delta < -1) fit val_bpc Δ settings 5/tanh/c2 1.5 −1.5000 traverse stride=0.1" in shown
+    assert all(number in shown.partition("H2: all(delta < -1)")[2] for number in ("−1.5000", "−1.2500"))
 
 
 def test_a_record_is_itself_a_table(recorded):
@@ -221,7 +221,7 @@ def test_a_crashed_run_makes_no_miss_and_its_rerun_replaces_it(lab):
     assert words(judge_draft(lab, crashed, ELSEWHERE)) == {"H": "unjudgeable"}
     again = read(lab, crashed + row.format(*RUNS[3]))
     assert scores(again) == SCORES
-    assert again.notes[0].endswith("on line(s) 5.")
+    assert again.notes[0].endswith("line 5.")
     with pytest.raises(InputError, match=r"runs\.csv:5: this run is still running"):
         read(lab, crashed.replace("crashed", "running"))
     with pytest.raises(InputError, match=r"runs\.csv:7: repeats 1/c2"):

@@ -1,5 +1,6 @@
 """Tables of results, read as trackers export them and spreadsheets save them. Settings tell which fit a row is."""
 
+import ast
 import bisect
 import csv
 import io
@@ -17,6 +18,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
+from switchback.expressions import syntax
 from switchback.expressions.values import to_plain
 from switchback.judge import tuning
 from switchback.judge.table import design_row
@@ -26,6 +28,7 @@ from switchback.model.experiment import CellError
 from switchback.model.lock import Lock
 from switchback.model.outcome import Fit, Outcome, Status
 from switchback.model.values import Settings, describe, loosened, parse_number, settings_key, value_key
+from switchback.model.wording import some_of
 from switchback.storage.files import read_text
 from switchback.storage.yaml_files import TextLoader
 
@@ -34,6 +37,7 @@ _BLANK = {"", "-", "–", "—", "na", "n/a", "#n/a", "null", "none"}
 _NOT_FINITE = re.compile(r"[+-]?(nan|inf|infinity)", re.IGNORECASE)
 _SETTING_PREFIXES = ("", "params.", "params_", "config.", "config/", "user_attrs_", "tags.")
 _RESULT_PREFIXES = ("", "metrics.", "summary.", "value_", "values_", "user_attrs_")
+_OPTUNA = {"number", "value", "state"}
 _NESTED = ("config", "summary")  # W&B's own export script writes each as one field
 _STATES: dict[str, Status | None] = {
     **dict.fromkeys(("ok", "finished", "complete", "completed"), Status.OK),
@@ -82,17 +86,12 @@ def read_table(path: Path, lock: Lock, columns: Mapping[str, str] | None = None)
     reader.noted["unchosen"] += [run.line for fit, runs in reader.runs.items() if fit not in outcomes for run in runs]
     for key, sentence in _NOTES.items():
         if lines := sorted(reader.noted[key]):
-            shown = ", ".join(map(str, lines[:5])) + ", …" * (len(lines) > 5)
-            reader.notes.append(f"{sentence}: {len(lines):,} row(s), on line(s) {shown}.")
+            reader.notes.append(f"{sentence}: {'line' if len(lines) == 1 else 'lines'} {some_of([*map(str, lines)])}.")
     return ResultsTable(outcomes, reader.notes)
 
 
 def _heading(text: str) -> str:
     return re.sub(r"[\s-]+", "_", text.strip().casefold())
-
-
-def _listing(header: list[str]) -> str:
-    return ", ".join(filter(None, header[:80])) + f" and {len(header) - 80} more" * (len(header) > 80)
 
 
 def _split(path: Path, names: list[str]) -> tuple[str, _Row, list[_Row]]:
@@ -174,15 +173,14 @@ class _Reader:
 
     def _spread(self, header: _Row, rows: list[_Row], mapped: dict[str, str]) -> tuple[_Row, list[_Row]]:
         """Rows of the header's width, with a column added for each key of the fields that hold mappings."""
-        width, settings = len(header.fields), self.lock.columns.settings
+        width = len(header.fields)
         for line, fields in rows:
             if any(fields[width:]):
                 cause = f"{len(fields)} fields under a header of {width}; is a decimal comma splitting a number?"
                 self.document.problems.append((line, cause))
         nested = {index: header.fields[index] for name in _NESTED for index in _find(header.fields, name, [""])}
-        for name in {
-            name for cell in self.lock.cells.values() for name in settings if isinstance(cell.settings.get(name), dict)
-        }:
+        settings = (pair for cell in self.lock.cells.values() for pair in cell.settings.items())
+        for name in {name for name, value in settings if isinstance(value, dict)}:
             nested |= dict.fromkeys(_find(header.fields, mapped.get(name, name), _SETTING_PREFIXES), name)
         rows = [_Row(line, (fields + [""] * width)[:width]) for line, fields in rows]
         inner = [_flat({name: _structure(row.fields[index]) for index, name in nested.items()}) for row in rows]
@@ -196,14 +194,15 @@ class _Reader:
         lock, names, columns = self.lock, header.fields, {}
         metric, outcomes = lock.columns.metric, lock.columns.outcomes
         needed = {metric, *["seed"] * (len(self.seeds) > 1)}
+        needed |= set() if lock.experiment.is_run_here else _results_read(lock)  # a record cannot be mended
         needed |= {column for column, values in lock.experiment.strata().items() if len(values) > 1}
-        states = ["status", *{"state"} - {*self.texts, *outcomes, *["state"] * ("status" in mapped)}]
+        states = ["status"] if "status" in mapped or "state" in {*self.texts, *outcomes} else ["status", "state"]
         for name in dict.fromkeys(["seed", "cell", *states, *lock.columns.strata, *self.texts, *outcomes]):
             prefixes = [""] if name in states else _RESULT_PREFIXES if name in outcomes else _SETTING_PREFIXES
             theirs = mapped.get(name, name)
             found = _find(names, theirs, prefixes) if theirs else []
-            if not found and name == metric and name not in mapped and {"number", "value", "state"} <= set(names):
-                found = [names.index("value")]
+            if not found and name == metric and name not in mapped and set(map(_heading, names)) >= _OPTUNA:
+                found = _find(names, "value", [""])
                 self.notes.append(f"Optuna's column 'value' is read as {metric}.")
             if "Run ID" in names:  # MLflow's page lists parameters and then metrics, and a name may be both
                 found = found[-1:] if name in outcomes else found[:1]
@@ -214,18 +213,12 @@ class _Reader:
             elif name in needed or mapped.get(name):
                 self._lacks(name, theirs, header)
         self.state_columns = [name for name in states if name in columns]
-        if absent := [name for name in outcomes if name not in columns]:
-            read = " ".join(str(claim.model_dump(exclude={"says"})) for claim in lock.claims.values())
-            read = re.sub(r"\btest_delta\b", lambda _: f" {lock.columns.test_metric} ", read)
-            for name in (name for name in absent if re.search(rf"(?<![\w/]){re.escape(name)}(?![\w/])", read)):
-                if name not in mapped and name != metric and not lock.experiment.is_run_here:
-                    self._lacks(name, name, header)
-                else:
-                    self.notes.append(f"The table has no column for {name}, so claims read it as unknown.")
+        if unknown := sorted(_results_read(lock) - columns.keys()):
+            self.notes.append(f"The table has no column for {', '.join(unknown)}, so claims read it as unknown.")
         return columns
 
     def _lacks(self, name: str, theirs: str, header: _Row) -> None:
-        cause = f"no column '{theirs}'; name yours with --column {name}=HEADER. Found: {_listing(header.fields)}"
+        cause = f"no column '{theirs}'; name yours with --column {name}=HEADER. Found: {some_of([*filter(None, header.fields)], 80)}"
         self.document.problems.append((header.line, cause))
 
     def _index(self, header: _Row) -> dict[frozenset[str], dict[Hashable, list[str]]]:
@@ -262,7 +255,7 @@ class _Reader:
     def _choice(self, name: str, text: str, options: Iterable[str]) -> str:
         matches = [text] if text in options else [option for option in options if option.casefold() == text.casefold()]
         if len(matches) != 1:
-            raise ValueError(f"{name}: '{text}' is not known here{suggest(text, options)}")
+            raise ValueError(f"{name}: {text!r} is not known here{suggest(text, options)}")
         return matches[0]
 
     def _setting(self, name: str, text: str) -> tuple[Any, bool]:
@@ -279,6 +272,8 @@ class _Reader:
         try:
             number = self._number(name, text)
         except ValueError:
+            if self.numbers[name] and not texts:
+                raise
             return next((each for each in texts if each.casefold() == word), text), False
         nearest = _rounded_from(number, self.numbers[name])
         return nearest, nearest != number
@@ -294,6 +289,8 @@ class _Reader:
         fields, lock = {name: row.fields[index] for name, index in self.columns.items()}, self.lock
         try:
             seed = self._number("seed", fields["seed"]) if fields.get("seed") or len(self.seeds) > 1 else lock.seeds[0]
+            if seed % 1 != 0:
+                raise ValueError(f"seed: {fields['seed']} is not a whole number")
             if seed not in self.seeds:
                 self.noted["seed"].append(row.line)
                 return
@@ -306,17 +303,14 @@ class _Reader:
             self.strangers.append((row.line, str(error)))
             self.noted["cell"].append(row.line)
             return
-        states = [fields[name].casefold() for name in self.state_columns if fields[name]]
+        states = [fields[name].casefold() for name in self.state_columns if fields[name] or name == "state"]
         state = max(states, key=lambda state: _STATES.get(state) != Status.OK, default="ok")
         self.runs[Fit(int(seed), stratum, cell)].append(_Run(row.line, fields, state, doubts))
 
     def _cell(self, fields: dict[str, str]) -> tuple[str, set[str]]:
         read = {name: self.setting(name, fields[name]) for name in self.texts if name in fields}
-        given, experiment = (
-            {name: value for name, (value, _) in read.items() if value is not None},
-            self.lock.experiment,
-        )
-        accepted = None
+        given = {name: value for name, (value, _) in read.items() if value is not None}
+        experiment, accepted = self.lock.experiment, None
         with suppress(CellError):
             if (accepted := experiment.accepted(given)) is not None:  # a blank then stands for the default
                 given |= experiment.complete({name: value for name, value in given.items() if name in accepted})
@@ -333,19 +327,15 @@ class _Reader:
                 continue
             derived = design_row(settings, experiment.derived(settings)) if extra else {}
             if all(to_plain(derived[name]) == given[name] for name in extra & derived.keys()):
-                rounded = any(read[name][1] for name in shape)
-                return names[0], {
-                    key for key, holds in (("rounded", rounded), ("extra", extra - derived.keys())) if holds
-                }
+                doubts = {"rounded": any(read[name][1] for name in shape), "extra": extra - derived.keys()}
+                return names[0], {key for key, holds in doubts.items() if holds}
         raise ValueError(f"{describe(given)} is not a cell of this study")
 
     def outcomes(self, fits: list[Fit], why: str) -> dict[Fit, Outcome]:
         found, problems = dict[Fit, Outcome](), self.document.problems
         for fit in (fit for fit in fits if fit in self.runs):
-            ranks = [
-                (_STATES.get(run.state) in (Status.OK, Status.DIVERGED), -len(run.doubts)) for run in self.runs[fit]
-            ]
-            best = [run for run, rank in zip(self.runs[fit], ranks, strict=True) if rank == max(ranks)]
+            top = max(map(self._rank, self.runs[fit]))
+            best = [run for run in self.runs[fit] if self._rank(run) == top]
             self.noted["replaced"] += [run.line for run in self.runs[fit] if run is not best[0]]
             for run in best:
                 try:
@@ -363,6 +353,11 @@ class _Reader:
             problems += [(self.end, f"no row for {self._name(fit)}{why}") for fit in missing]
         self.document.raise_problems()
         return found
+
+    def _rank(self, run: _Run) -> tuple[bool, int]:
+        """A run with a result replaces one without, and an exact match a loose one."""
+        status, has_metric = _STATES.get(run.state), run.fields[self.lock.columns.metric].casefold() not in _BLANK
+        return status == Status.DIVERGED or (status == Status.OK and has_metric), -len(run.doubts)
 
     def _name(self, fit: Fit) -> str:
         return f"{fit} ({self.lock.label(fit.cell)})"
@@ -390,6 +385,19 @@ class _Reader:
         is_kept = math.isfinite if lock.values == "loose" else lambda value: not math.isnan(value)
         status = Status.DIVERGED if lock.experiment.has_diverged(values[metric]) else Status.OK
         return Outcome(status, {name: value for name, value in values.items() if is_kept(value)})
+
+
+def _results_read(lock: Lock) -> set[str]:
+    """Those of the study's own that its claims mention."""
+    claims, names = lock.claims.values(), set()
+    for text in (
+        text for claim in claims for text in (claim.rule, claim.gate, claim.alternative and claim.alternative.holds)
+    ):
+        for node in ast.walk(syntax.parse(text or "true")):
+            match node:
+                case ast.Name(id=name) | ast.Attribute(value=ast.Name(id="anchor"), attr=name):
+                    names.add(lock.columns.differences.get(name, name))
+    return names.intersection(lock.columns.outcomes)
 
 
 def _find(header: list[str], name: str, prefixes: Iterable[str]) -> list[int]:

@@ -44,7 +44,9 @@ def as_expressions(rule: Settings, listed: dict[str, Listed], design: Design, do
                 expressions[name] = str(value)
             else:
                 is_expression = isinstance(value, str) and not is_text
-                expressions[name] = syntax.canonical(value, typed=True) if is_expression else syntax.literal(value)
+                expressions[name] = (
+                    syntax.canonical(value, typed=not design.is_loose) if is_expression else syntax.literal(value)
+                )
             checking.check(expressions[name], vocabulary, "any", per_cell=True)
         except syntax.ExpressionError as error:
             hint = f" If it is a text, write \"'{value}'\"." if str(value).isidentifier() else ""
@@ -83,10 +85,8 @@ class Pairing:
     In a tuned study, a rule that leaves the tuned settings open finds a group, whose chosen cell is the anchor.
     """
 
-    def __init__(
-        self, listed: dict[str, Listed], rule: dict[str, str], design: Design, tune: Tuning | None, *, loose: bool
-    ) -> None:
-        self._listed, self._rule, self._design, self._is_loose = listed, rule, design, loose
+    def __init__(self, listed: dict[str, Listed], rule: dict[str, str], design: Design, tune: Tuning | None) -> None:
+        self._listed, self._rule, self._design = listed, rule, design
         self._groups = tune.groups if tune and not rule.keys() & tune.over else {}
         self._tuned = set(tune.over if tune else ())
         self._open = self._tuned if self._groups else set()
@@ -161,7 +161,7 @@ class Pairing:
             return group if group and matches == self._groups[group] else self._single([matches], wanted)
         if accepted is not None:
             candidate = {key: value for key, value in candidate.items() if key in wanted or key in accepted}
-        if self._is_loose or accepted is not None:  # settings that are declared take their types from that
+        if self._design.is_loose or accepted is not None:  # settings that are declared take their types from that
             candidate = loosened(candidate)
         fixed = without(candidate, self._open)
         if not self._groups:

@@ -48,14 +48,14 @@ def draft(
     seeds, sealed_seeds = _seeds(workspace, keys.get("seeds") or [0], versions)
     earlier_problems = len(document.problems)
 
-    design, tuning_keys = grid.Design(experiment, keys["derived"]), keys.get("tune")
+    design, tuning_keys = grid.Design(experiment, keys["derived"], written.is_loose), keys.get("tune")
     most_seeds = max(len(seeds), len(tuning_keys["seeds"]) if tuning_keys else 0)
     listed = grid.expand(keys.get("cells") or [], design, most_seeds, document)
     tune = tuning_keys and grid.tuning(tuning_keys["over"], tuning_keys["seeds"], listed, document)
     problems = len(document.problems)
     rule = anchors.as_expressions(keys.get("anchor") or {}, listed, design, document)
     rule = rule if len(document.problems) == problems else {}
-    pairing = anchors.Pairing(listed, rule, design, tune, loose=written.is_loose)
+    pairing = anchors.Pairing(listed, rule, design, tune)
     cells = pairing.cells(list(itertools.product(*experiment.strata().values())))
     if rule and not any(cell.anchor for cell in cells.values()):
         name = min(pairing.reasons, key=lambda name: pairing.reasons[name] == anchors.IS_ITSELF)

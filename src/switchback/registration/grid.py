@@ -27,6 +27,7 @@ class Design:
 
     experiment: Experiment
     derived: dict[str, str]
+    is_loose: bool = False  # whether 1.0 is 1
 
     def row(self, settings: Settings) -> Row:
         for rule in self.experiment.requires(settings):

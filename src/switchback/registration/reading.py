@@ -51,6 +51,10 @@ def read(path: Path, frozen: Lock | None = None) -> Written:
     assert isinstance(result, Registration)
     keys = result.model_dump(exclude_unset=True, by_alias=True, exclude={"cells"})
     if "cells" in result.model_fields_set:
+        given = [each for grid in result.cells or () for each in (*grid.paired.values(), *grid.model_extra.values())]
+        if sum(each.points or each.random or 0 for each in given if isinstance(each, Range)) > yaml_files.MAX_VALUES:
+            document.report(("cells",), f"its ranges have more values than the limit of {yaml_files.MAX_VALUES:,}")
+            document.raise_problems()
         keys["cells"] = result.cells and [_written_out(grid) for grid in result.cells]
     if frozen and context["loose"]:  # these were read as names
         for grid in keys.get("cells") or []:
