@@ -63,7 +63,7 @@ def test_each_method_is_judged_at_its_own_rate_on_the_studys_seeds_alone(project
     claim, why = study.claims["Gain"], study.explain("Gain")
     assert (claim.verdict, claim.estimate.value, claim.estimate.n) == ("hit", 6, 3)
     first_seed = dict(zip(why.header, why.rows[1].fields, strict=True))
-    assert [first_seed[key] for key in ("seed", "lr", "anchor", "Δ")] == ["0", "3", "lr 1, method old", "+5"]
+    assert [first_seed[key] for key in ("seed", "lr", "anchor", "Δ")] == ["0", "3", "method old, lr 1", "+5"]
 
 
 def test_a_claim_that_selects_no_chosen_cell_is_unjudgeable(project):

@@ -18,6 +18,7 @@ Row = dict[str, Any]
 
 TRACE, _FIT = "@ trace", "@ fit"
 _NEVER = ast.Name("inf")
+_CAUSES = {NoValueError: None, decimal.InvalidOperation: "the result is undefined, as inf - inf is"}
 _ARITHMETIC: dict[type, Callable[[Number, Number], Value]] = {
     ast.Add: values.add,
     ast.Sub: values.subtract,
@@ -98,9 +99,8 @@ class Scope:
         try:
             return _HANDLERS[type(node)](self, node, row)
         except ArithmeticError as error:
-            cause = "it has no value, as with inf - inf or a fractional power of a negative number"
-            cause = cause if isinstance(error, decimal.InvalidOperation) else "it has no value in range"
-            self.faults.append(f"`{syntax.spelled(node)}`: {error if isinstance(error, NoValueError) else cause}")
+            text, cause = syntax.spelled(node), _CAUSES.get(type(error), "it has no value in range")
+            self.faults.append(f"{text if '`' in text else f'`{text}`'}: {cause or error}")
             return UNDEFINED
 
     def members(self, node: ast.Call) -> list[Member]:

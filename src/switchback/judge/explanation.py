@@ -76,9 +76,9 @@ class _Explainer:
 
     def _setting(self, fit: Fit, column: str) -> str:
         value = self.table.value(fit, column)
-        if isinstance(value, float) and column not in self.table.lock.cells[fit.cell].settings:
-            return f"{value:.6g}"
-        return "–" if value is None else value_text(value)
+        if column in self.table.lock.cells[fit.cell].settings:
+            return value_text(value)
+        return "–" if value is None else f"{value:.6g}" if isinstance(value, float) else value_text(value)
 
     def _naming(self, fits: list[Fit]) -> list[str]:
         """As few columns as tell these fits apart."""
@@ -90,17 +90,22 @@ class _Explainer:
         return list(texts)
 
     def _label(self, fit: Fit, columns: list[str]) -> str:
-        return ", ".join(f"{c} {self._setting(fit, c)}" for c in columns if self.table.value(fit, c) is not None)
+        texts = {column: self._setting(fit, column) for column in columns}
+        return ", ".join(f"{column} {text}" for column, text in texts.items() if text != "–")
 
     def _fits(self, rows: list[Row]) -> list[Fit]:
         return list(dict.fromkeys(self.fit_of[id(row)] for row in rows))
 
-    def _place(self, scope_rows: list[Row], test: Test) -> str:
+    def _naming_members(self, quantifier: Quantifier, fits: list[Fit]) -> list[str]:
+        if "cell" in quantifier.per:
+            return [column for column in self._naming(fits) if column != "seed" or column in quantifier.per]
+        return quantifier.per or self._naming(fits)
+
+    def _place(self, site: Site, path: tuple[tuple[Quantifier, Row], ...]) -> str:
         """Where a test stands, as in "at stride 1"."""
-        columns: list[str] = []
-        for quantifier, _ in test.path:
-            columns += quantifier.per or self._naming(self._fits(scope_rows))
-        label = self._label(self.fit_of[id(test.path[-1][1])], list(dict.fromkeys(columns))) if test.path else ""
+        fits = self._fits(site.scope.rows)
+        columns = [column for quantifier, _ in path for column in self._naming_members(quantifier, fits)]
+        label = self._label(self.fit_of[id(path[-1][1])], columns)
         return label and f"{'on' if label.startswith('seed ') else 'at'} {label}"
 
     # Conditions
@@ -126,7 +131,8 @@ class _Explainer:
         why = self._because(sites[seed], node)
         if len(sites) > 1:
             alike = sum(truth.value == overall.value for truth in truths.values())
-            which = "most narrowly on " if overall.value else "most widely on " if alike > 1 else "namely "
+            which = "most narrowly on " if overall.value else "most widely on "
+            which = "namely " if alike == 1 else which if is_finite(overall.margin) else "for example on "
             self.qualifier = f" on {_some(alike, len(sites), 'seed')}, {which}seed {seed}"
         return why, lines
 
@@ -136,16 +142,15 @@ class _Explainer:
             return _Line(self._fits(rows), words(test.subject), test.found, test.needed, truth.value)
 
         overall = site.truth(node)
+        decides &= overall.value is not None
         if (quantifier := Quantifier.of(node)) and (deciding := quantifier.deciding(site.scope, overall)):
             condition = quantifier.condition
             for member in site.scope.members(quantifier.call):
                 rows = reasoning.rows_behind(quantifier.call, member)
                 found = line(Site.of(quantifier.call, member), condition, rows, quantifier.truth_of(member))
-                yield found._replace(decides=decides and member is deciding and overall.value is not None)
+                yield found._replace(decides=decides and member is deciding)
         else:
-            yield line(site, node, site.fits_read(node), overall)._replace(
-                decides=decides and overall.value is not None
-            )
+            yield line(site, node, site.fits_read(node), overall)._replace(decides=decides)
 
     def _because(self, site: Site, node: ast.expr) -> str:
         truth = site.truth(node)
@@ -158,22 +163,23 @@ class _Explainer:
                 return f"{parts} holds; in the closest, {deciding}"
             return "; and ".join(self._because(site, part) for part in node.values)
         if not ((quantifier := Quantifier.of(node)) and (member := quantifier.deciding(site.scope, truth))):
-            test = Test.deciding(site, node)
-            return test.statement
+            return Test.deciding(site, node).statement
         truths = list(map(quantifier.truth_of, site.scope.members(quantifier.call)))
         test = Test.deciding(Site.of(quantifier.call, member), quantifier.condition)
-        place = self._place(site.scope.rows, test._replace(path=((quantifier, member.source[1]), *test.path)))
+        place = self._place(site, ((quantifier, member.source[1]), *test.path))
         there = f"{place}, {test.statement}" if place else test.statement
         met, unknown, of = values.tally(truths)
         condition, closest = words(quantifier.condition), f"the closest is {place}"
         condition = condition if len(condition) <= _LONGEST_CONDITION else "the condition holds"
-        why = f"in {_some(met, of, quantifier.noun)}, {condition}"
+        within = "on" if quantifier.noun == "seed" else "in"
+        why = f"{within} {_some(met, of, quantifier.noun)}, {condition}"
         if quantifier.kind == "count":
             needs = f"{unknown} unknown, " * bool(unknown) + quantifier.needs
-            why = f"in {met:,} of {plural(of, quantifier.noun)} ({needs}), {condition}"
+            why = f"{within} {met:,} of {plural(of, quantifier.noun)} ({needs}), {condition}"
             closest = f"the margin is set {place}"
         elif quantifier.kind == "all" and of - met - unknown > 1:
-            why, closest = f"{_some(of - met - unknown, of, quantifier.noun)} fail", f"the worst is {place}"
+            which = "the worst" if is_finite(truth.margin) else "one"
+            return f"{_some(of - met - unknown, of, quantifier.noun)} fail; {which} is {place}, where {test.statement}"
         elif of == 1 or truth.value != (quantifier.kind == "all"):
             return there
         return f"{why}; {closest}, where {test.statement}" if place and is_finite(truth.margin) else why
@@ -213,8 +219,8 @@ class _Explainer:
         if seeds := [str(seed) for seed, truth in truths.items() if truth.value]:
             return f"; it does hold on {len(seeds)} of {len(truths)} seeds ({some_of(seeds)})"
         if (quantifier := Quantifier.of(node)) and (met := [line.fits[0] for line in lines if line.met]):
-            columns = ["seed"] * (len(truths) > 1) + (quantifier.per or self._naming(self.fits))
-            labels = [self._label(fit, list(dict.fromkeys(columns))) for fit in met[:2]]
+            columns = ["seed"] * (len(truths) > 1) + self._naming_members(quantifier, self.fits)
+            labels = [self._label(fit, columns) for fit in met[:2]]
             counted = _some(len(met), len(lines), quantifier.noun)
             counted += f", with {quantifier.needs}" * (quantifier.kind == "count")
             return f"; it does hold in {counted}" + (f", at {' and at '.join(labels)}" if len(met) <= 2 else "")
@@ -240,13 +246,13 @@ class _Explainer:
             if not (isinstance(value, Number) and value.known):
                 unknown.append((lines[-1], site))
         if not (found := self.ruling.estimate):
-            if not unknown:
-                return f"{self.ruling.reason}" + "; never= would cap the time" * ("reach(" in estimate.of), lines
-            why = self._unknown([line for line, _ in unknown], unknown[0][1])
-            return (
-                f"{why}, which leaves {len(unknown)} of {len(lines)} seeds without a number, and none is dropped",
-                lines,
-            )
+            why = str(self.ruling.reason)
+            if not self.ruling.void and (never := self._never(estimate.of)):
+                why = f"{never}, and a mean needs a number from every seed; a new study could cap it with never="
+            elif unknown:
+                why = self._unknown([line for line, _ in unknown], unknown[0][1])
+                why += f", which leaves {_some(len(unknown), len(lines), 'seed')} without a number, and none is dropped"
+            return why, lines
         above, below = (words(ast.Constant(bound)) for bound in (estimate.above, estimate.below))
         needed, inside, outside = f"{above} to {below}", f"between {above} and {below}", f"outside {above} to {below}"
         if estimate.below is None:
@@ -255,11 +261,20 @@ class _Explainer:
             needed, inside, outside = f"< {below}", f"below {below}", f"above {below}, and had to lie below"
         holds = verdicts.TRUTHS[self.ruling.verdict].value
         standing = {True: f"wholly {inside}", False: f"wholly {outside}", None: f"only partly {inside}"}[holds]
+        standing += ", so the data do not decide" * (holds is None)
         mean, low, high = (shown(node, values.from_plain(x)) for x in (found.value, found.low, found.high))
         level, self.value = percent(found.confidence or estimate.confidence), found.value
         why = f"over {found.n} seeds, {quantity} averages {mean}"
         why += f", and its {level} interval, {low} to {high}, lies {standing}"
         return why, [_Line([], quantity, f"{mean} ({low} to {high})", needed, holds, decides=True), *lines]
+
+    def _never(self, text: str) -> str | None:
+        scope = verdicts.scope_of(self.table, self.fits)
+        for reading in self._readings(text):
+            if fits := [fit for fit in self.fits if self._score(scope, fit, reading) == "never"]:
+                first = self._label(fits[0], self._naming(self.fits))
+                return f"{words(reading)} is never in {_some(len(fits), len(self.fits), 'fit')}, first at {first}"
+        return None
 
     # The table
 
@@ -298,7 +313,7 @@ class _Explainer:
         differing = [
             c for c in self.design if c in own and (c in tuned or self._setting(anchor, c) != self._setting(fit, c))
         ]
-        return self._label(anchor, differing) or anchor.cell
+        return self._label(anchor, sorted(differing, key=tuned.__contains__)) or anchor.cell
 
     def _score(self, scope: Scope, fit: Fit, node: ast.expr) -> str:
         row = self.table.rows[fit]

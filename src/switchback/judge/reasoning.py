@@ -165,6 +165,12 @@ def _links(node: ast.expr) -> Iterator[tuple[ast.expr, str, ast.expr]]:
             yield (b, _MIRRORED[relation], a) if _is_fixed(a) else (a, relation, b)
 
 
+def _denied(node: ast.AST) -> tuple[ast.expr, str, ast.expr] | None:
+    """`not a < b` as a ≥ b."""
+    links = list(_links(node.operand)) if isinstance(node, ast.UnaryOp) else []
+    return (links[0][0], _OPPOSITE[links[0][1]], links[0][2]) if len(links) == 1 else None
+
+
 @lru_cache(maxsize=4096)
 def _is_fixed(node: ast.expr) -> bool:
     names = {getattr(reading, "id", None) for reading in readings_in(node)}
@@ -197,8 +203,8 @@ class Test(NamedTuple):
         if quantifier and (member := quantifier.deciding(site.scope, truth)):
             inner = Test.deciding(Site.of(quantifier.call, member), quantifier.condition)
             return inner._replace(path=((quantifier, member.source[1]), *inner.path))
-        if isinstance(node, ast.UnaryOp) and len(links := list(_links(node.operand))) == 1:
-            return Test(site, truth, links[0][0], _OPPOSITE[links[0][1]], links[0][2])
+        if denied := _denied(node):
+            return Test(site, truth, *denied)
         tests = [
             Test(site, values.compare(site.value(a), relation, site.value(b)), a, relation, b)
             for a, relation, b in _links(node)
@@ -208,10 +214,10 @@ class Test(NamedTuple):
         return min(tests, key=lambda t: (t.truth.value != truth.value, t.truth.margin), default=Test(site, truth, node))
 
     @property
-    def _decimals(self) -> int:
+    def _decimals(self) -> int | None:
         """Enough to show that the two sides differ."""
         gap = abs(arithmetic.nearest_double(self.truth.margin))
-        return min(max(4, -math.floor(math.log10(gap))), 12) if 0 < gap < 1 else 4
+        return min(max(4, -math.floor(math.log10(gap))), 12) if 0 < gap < 1 else None
 
     def _shown(self, node: ast.expr) -> str:
         return words(node) if syntax.constant(node) is not None else shown(node, self.site.value(node), self._decimals)
@@ -264,7 +270,7 @@ def _core(node: ast.expr) -> ast.expr:
     return _core(node.args[0]) if is_summary and isinstance(node, ast.Call) else node
 
 
-def shown(node: ast.expr, value: Value, decimals: int = 4) -> str:
+def shown(node: ast.expr, value: Value, decimals: int | None = None) -> str:
     """A value, with a sign if its expression is a difference."""
     core, plain = _core(node), values.to_plain(value)
     if not isinstance(value, Number):
@@ -308,6 +314,8 @@ def _phrase(node: Any) -> str | None:
         return value_text(syntax.written_value(node))
     if isinstance(node, ast.Name):
         return _NAMES.get(node.id, node.id)
+    if denied := _denied(node):
+        return f"{words(denied[0])} {_SYMBOLS.get(denied[1], denied[1])} {words(denied[2])}"
     if not isinstance(node, ast.Call | ast.Attribute):
         return None
     owner = {None: "", "anchor": "the anchor's "}.get(link := link_of(node), f"{link}'s ")

@@ -24,7 +24,7 @@ def some_of(names: Sequence[str], most: int = 4) -> str:
     return ", ".join(names[:most]) + ("…" if names[most:] else "")
 
 
-def number(value: float | None, decimals: int = 4) -> str:
+def number(value: float | None, decimals: int | None = None) -> str:
     """A whole number as it is. Any other to some decimals, or with an exponent if it is very small or large."""
     if value is None:
         return "–"
@@ -33,13 +33,14 @@ def number(value: float | None, decimals: int = 4) -> str:
     elif value == int(value) and (isinstance(value, int) or abs(value) < 1e15):
         text = str(int(value))
     elif 1e-4 <= abs(value) < 1e15:
-        text = f"{value:.{decimals}f}" if abs(value) >= 1e-3 or decimals > 4 else f"{value:.5f}".removesuffix("0")
+        places = decimals or (1 if abs(value) >= 100 else 4)
+        text = f"{value:.{places}f}" if abs(value) >= 1e-3 or places > 4 else f"{value:.5f}".removesuffix("0")
     else:
-        text = f"{value:.1e}"
+        text = f"{value:.2e}".replace("0e", "e")
     return text.replace("-", "−")
 
 
-def signed(value: float | None, decimals: int = 4) -> str:
+def signed(value: float | None, decimals: int | None = None) -> str:
     return ("+" if value and value > 0 else "") + number(value, decimals)
 
 
