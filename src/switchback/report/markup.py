@@ -25,12 +25,15 @@ _MATH = {
 }  # fmt: skip
 _MARKS = "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0323\u0327"
 _ACCENTS = dict(zip(_MARKS, "`'^~=u.\"rHvdc", strict=True))
+_PLAIN = re.compile(r"\+?[\d.]{2,}|[A-Za-z\d]*", re.ASCII)  # most fields of a long table
 _SCRIPTS = {"<super>": "\\textsuperscript", "<sub>": "\\textsubscript"}
 
 
 def markdown(text: object) -> str:
     """One line that renders as it reads."""
-    line = re.sub(r"[\\`*_\[\]|$~#]|^[-+](?=[ -]|$)|^=", r"\\\g<0>", " ".join(str(text).split()))
+    if _PLAIN.fullmatch(line := str(text)):
+        return line
+    line = re.sub(r"[\\`*_\[\]|$~#]|^[-+](?=[ -]|$)|^=", r"\\\g<0>", " ".join(line.split()))
     return html.escape(re.sub(r"^(\d+)([.)] )", r"\1\\\2", line), quote=False)
 
 
@@ -42,7 +45,9 @@ def markdown_code(text: str) -> str:
 
 def latex(text: object) -> str:
     """One line that pdflatex sets with no package, in either of its usual font encodings."""
-    line = unicodedata.normalize("NFC", " ".join(str(text).split()))
+    if _PLAIN.fullmatch(line := str(text)):
+        return line
+    line = unicodedata.normalize("NFC", " ".join(line.split()))
     return re.sub(r"([-,])(?=\1)", r"\1{}", "".join(map(_latex_character, line)))  # `--` would be a dash
 
 
@@ -58,7 +63,7 @@ def _latex_character(character: str) -> str:
         return '\\texttt{"}' if character == '"' else f"{{{character}}}"
     if character.isascii() and character.isprintable():
         return character
-    base, *marks = unicodedata.normalize("NFD", character)
+    base, *marks = list(unicodedata.normalize("NFD", character))
     if marks and marks[-1] in _ACCENTS and base.isascii():
         return f"\\{_ACCENTS[marks[-1]]}{{{latex(''.join([base, *marks[:-1]]))}}}"
     if (plain := unicodedata.normalize("NFKC", character)) != character:

@@ -105,6 +105,10 @@ def _failures(audit: Audit | None, rescoring: Rescoring | None) -> list[Note]:
     return audit.all_failures(rescoring) if audit else []
 
 
+def _times_tested(finding: Finding) -> int:
+    return sum(attempt.verdict is not None for attempt in finding.attempts)
+
+
 def _capital(text: str) -> str:
     return text[:1].upper() + text[1:]
 
@@ -147,16 +151,17 @@ class Index:
     @cached_property
     def retested(self) -> list[Finding]:
         """The findings with several verdicts, which a reader should see first."""
-        several = (each for each in self.findings if sum(attempt.verdict is not None for attempt in each.attempts) > 1)
+        several = (each for each in self.findings if _times_tested(each) > 1)
         return sorted(several, key=lambda finding: not finding.promoted_by)
 
     @property
     def others(self) -> dict[str, dict[str, list[Finding]]]:
         """Heading → study → the other findings that it first registered."""
         found: dict[str, dict[str, list[Finding]]] = {"Tested once": {}, "Not yet tested": {}}
-        for finding in (finding for finding in self.findings if finding not in self.retested):
-            is_tested = any(attempt.verdict for attempt in finding.attempts)
-            found["Tested once" if is_tested else "Not yet tested"].setdefault(finding.study, []).append(finding)
+        for finding in (finding for finding in self.findings if _times_tested(finding) < 2):
+            found["Tested once" if _times_tested(finding) else "Not yet tested"].setdefault(finding.study, []).append(
+                finding
+            )
         return found
 
     @property
@@ -276,7 +281,11 @@ class StudyPage:
         found = []
         if self.study:
             claim = self.study.claims[name]
-            found = [wording.result(claim), *wording.remarks(name, self.study.verdicts)]
+            result = wording.result(claim)
+            found = [
+                f"Met in {result}" if result[0].isdigit() and not claim.estimate else result,
+                *wording.remarks(name, self.study.verdicts),
+            ]
             on_test = self.audit.claims[name].on_test if self.audit and name in self.audit.claims else None
             found += [f"{on_test} on test scores"] if on_test not in (None, claim.verdict) else []
         return found

@@ -1,5 +1,6 @@
 """A table of plain text, and how it is laid out in HTML, Markdown and LaTeX."""
 
+import heapq
 import math
 import re
 import textwrap
@@ -38,6 +39,10 @@ class Column:
     name: str
     fields: set[str]
 
+    @property
+    def heading(self) -> list[str]:
+        return _lines(self.name)
+
     @cached_property
     def is_numeric(self) -> bool:
         return all(map(_NUMBERS.fullmatch, self.fields))
@@ -47,13 +52,17 @@ class Column:
         return max(map(len, self.fields), default=0)
 
     @cached_property
+    def _widest(self) -> list[str]:
+        return heapq.nlargest(100, self.fields, key=lambda field: (len(field), field))
+
+    @cached_property
     def wraps(self) -> bool:
         return not self.is_numeric and self.longest > _WRAPS_AT
 
     @cached_property
     def digits(self) -> float:
         """The width that it needs in LaTeX, with its padding."""
-        lines = [*self.name.split(), *(line for field in self.fields for line in _lines(field))]
+        lines = [*self.name.split(), *(line for field in self._widest for line in _lines(field))]
         return 1.9 + (
             _WRAPS_AT if self.wraps else max((sum(_WIDTHS.get(c, 1) for c in line) for line in lines), default=0)
         )
@@ -69,7 +78,14 @@ class Column:
             max([0 if self.is_numeric else min(self.longest, _KEPT_WHOLE), *map(len, words)]),
             _WRAPS_AT if self.wraps else math.inf,
         )
-        return 1.1 + max([0.54 * longest, *(0.57 * len(word) for word in self.name.split())])
+        intervals = (line for field in (self.name, *self.fields) if self.is_numeric for line in _lines(field)[1:])
+        return 1.1 + max(
+            [
+                0.54 * longest,
+                *(0.48 * len(line) for line in intervals),
+                *(0.57 * len(word) for word in self.name.split()),
+            ]
+        )
 
 
 @dataclass(frozen=True)
@@ -102,8 +118,9 @@ class Sheet:
         def cell(style: str, field: str) -> str:
             if isinstance(field, Toned):
                 return f"<td class='{field.tone}'><b>{escape(field)}</b>"
+            text, *interval = map(escape, _lines(field) if style == "n" else [field])
             style += " none" * (field == BLANK)
-            return f"<td class='{style}'>{escape(field)}" if style else f"<td>{escape(field)}"
+            return f"<td class='{style}'>{text}" + (f" <small>{interval[0]}</small>" if interval else "")
 
         return Markup("\n".join(f"<tr>{''.join(map(cell, classes, row))}</tr>" for row in self.rows))
 
@@ -145,7 +162,7 @@ class Sheet:
             for column, weight in zip(self.columns, weights, strict=True)
         )
 
-        is_tall = any(column.wraps or any(_lines(field)[1:] for field in column.fields) for column in self.columns)
+        is_tall = any(column.wraps or any(" [" in field for field in column.fields) for column in self.columns)
         gap = "\\addlinespace[3pt]" * is_tall
 
         def line_of(fields: Sequence[str]) -> str:
@@ -175,7 +192,7 @@ def _latex_heading(column: Column) -> str:
     return _stacked(
         [
             line
-            for part in _lines(column.name)
+            for part in column.heading
             for line in textwrap.wrap(part, int(column.digits), break_on_hyphens=False, break_long_words=False)
         ],
         column,
@@ -199,7 +216,8 @@ def _is_unbreakable(word: str) -> bool:
 
 def _lines(numbers: str) -> list[str]:
     """An interval stands under its mean."""
-    return re.split(r" (?=\[)", numbers)
+    mean, bracket, interval = numbers.partition(" [")
+    return [mean, f"[{interval}"] if bracket else [mean]
 
 
 def _stacked(lines: list[str], column: Column) -> str:

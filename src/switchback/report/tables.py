@@ -95,7 +95,7 @@ def verdicts(study: RecordedStudy, audit: Audit | None) -> Sheet:
 
 
 def evidence(explanation: Explanation, most: int | None = None) -> Sheet:
-    """If it is cut, the deciding row is kept first, then those that missed, then the fits behind each: all or none."""
+    """A cut keeps the deciding row first, then those that missed, then the fits behind each, all or none."""
     rows, behind = explanation.rows, dict[int, list[int]]()
     for place, row in enumerate(rows):
         if row.is_detail and behind:
@@ -117,7 +117,7 @@ def throughout(explanation: Explanation) -> dict[str, str]:
     found = {}
     for place, name in enumerate(explanation.header[:-2]):
         fields = [row.fields[place] for row in explanation.rows if row.fields[place]]
-        if len(fields) > max(2, len(explanation.rows) / 2) and len(set(fields)) == 1 and fields[0] != BLANK:
+        if len(fields) > max(1, len(explanation.rows) / 2) and len(set(fields)) == 1 and fields[0] != BLANK:
             found[name] = fields[0]
     return found
 

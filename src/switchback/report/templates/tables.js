@@ -6,8 +6,9 @@ for (const table of document.querySelectorAll("table.sortable")) {
   const numberIn = text => parseFloat(text.replaceAll("−", "-").replace("∞", "Infinity").replace("inf", "Infinity"));
 
   heads.forEach((head, column) => {
-    const button = Object.assign(document.createElement("button"), {className: "sort", textContent: head.textContent});
-    head.replaceChildren(button);
+    const button = Object.assign(document.createElement("button"), {className: "sort"});
+    button.append(head.firstChild ?? "");
+    head.prepend(button);
     button.onclick = () => {
       const sign = head.ariaSort === "ascending" ? -1 : 1;
       for (const other of heads) other.ariaSort = null;
