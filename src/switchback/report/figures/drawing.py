@@ -39,7 +39,7 @@ def charts(study: RecordedStudy) -> dict[str, Chart]:
             if request and request.kind in DIAGRAMS:
                 found[name] = Chart(request.caption, DIAGRAMS[request.kind](), is_diagram=True)
             else:
-                found[name] = request and requested.KINDS[request.kind](subject, request)
+                found[name] = requested.KINDS[request.kind](subject, request) if request else None
         usual = USUAL | {"validation-test": requested.validation_test}
         found |= {name: build(subject) for name, build in usual.items() if name not in found}
     return {name: chart for name, chart in found.items() if chart}
@@ -70,7 +70,10 @@ def _drawn(name: str, chart: Chart) -> tuple[Caption, dict[str, bytes]]:
     sentences = [" ".join(chart.caption.split()), *chart.remarks, *layout.remarks]
     if lacking := sorted(filter(typeface.lacks, set(layout.text))):
         for_print = Layout(chart, layout.width, spell=True)
-        sentences.append(f"The PDF's font lacks {''.join(lacking[:20])}, so it has their code points instead.")
+        sentences.append(
+            f"The figures' font lacks {''.join(lacking[:20])}{'…' * (len(lacking) > 20)}: "
+            "the PDF has code points instead, and the SVG relies on the reader's own fonts."
+        )
     files["pdf"] = rendering.saved(for_print.figure, "pdf")
     width, height = (round(points * 4 / 3) for points in (layout.width, layout.height))
     return Caption(name=name, caption=_joined(sentences), width=width, height=height, narrow=is_wide), files

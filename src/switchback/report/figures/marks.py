@@ -41,12 +41,13 @@ class Marks(NamedTuple):
             float((series.values if side < 2 else series.places)[index])
             for series in self.panel.series
             for sides in [self.sides(series)]
-            for index, side in zip(np.flatnonzero(sides >= 0), sides[sides >= 0], strict=True)
+            for index, side in zip(np.flatnonzero(sides >= 0).tolist(), sides[sides >= 0], strict=True)
         ]
 
     def keys(self) -> dict[str, Look]:
         """For a legend: only what the panel shows, and a line that misses it says so."""
-        keys, marks = {}, {}
+        keys: dict[str, Look] = {}
+        marks: dict[str, Look] = {}
         for series in self.panel.series:
             sides, label = np.unique(self.sides(series)), series.label
             if sides.size and sides[0] >= 0 and series.look.dashes:

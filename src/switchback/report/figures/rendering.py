@@ -35,7 +35,7 @@ from switchback.report.figures.chart import (
     number,
 )
 from switchback.report.figures.marks import Marks, style
-from switchback.report.figures.scales import Array, Scale
+from switchback.report.figures.scales import Scale
 
 NARROW, WIDE = 288, 504  # points: a phone or one column of a paper, and a page
 LINE, EDGE, KEY = 11.5, 4, 20  # a line of text, the figure's margin, and a legend's sample
@@ -60,7 +60,7 @@ _DARK_RULES = "".join(
 
 def own_settings() -> AbstractContextManager[None]:
     """Ours in place of the user's, which come back afterwards."""
-    defaults = {key: value for key, value in dict.items(matplotlib.rcParamsDefault) if key != "backend"}
+    defaults: dict[Any, Any] = {key: value for key, value in dict.items(matplotlib.rcParamsDefault) if key != "backend"}
     return matplotlib.rc_context(defaults | _SETTINGS)
 
 
@@ -251,15 +251,21 @@ class Layout:
         share = _LABEL_SHARE if self.width == NARROW else 0.36 if _columns(self.chart) > 1 else 0.55
         return [self._lines(row, share * self.width, 4) for row in panel.rows]
 
-    def _threshold_names(self, panel: Panel, length: float) -> dict[float, list[str]]:
-        """With its value, where that has no room for a tick."""
-        ticks = self._ticks(panel.value_axis, length, is_upright=not panel.rows) if panel.thresholds else {}
-        shown = [each for each in panel.thresholds if 0 <= self._scales[panel.value_axis].share(each.value) <= 1]
-        room = min(length / max(len(shown), 1) - 4, 70) if panel.rows else 52
-        return {
-            value: self._lines(" ".join(claims) + ("" if value in ticks else f": {number(value)}"), room, 4)
-            for value, claims, _ in sorted(shown)
-        }
+    def _threshold_names(self, panel: Panel, length: float) -> dict[tuple[float, ...], list[str]]:
+        """With the value, where that has no room for a tick. Neighbours share a label if there are too many."""
+        scale = self._scales[panel.value_axis]
+        if not (shown := sorted(each for each in panel.thresholds if scale.low <= each.value <= scale.high)):
+            return {}
+        ticks, names = self._ticks(panel.value_axis, length, is_upright=not panel.rows), {}
+        size = math.ceil(len(shown) / (max(length // 34, 1)))
+        share = length / math.ceil(len(shown) / size)
+        room, most = (min(share - 9, 70), 4) if panel.rows else (52, min(int(share / LINE), 4))
+        for group in (shown[start : start + size] for start in range(0, len(shown), size)):
+            values = tuple(each.value for each in group)
+            value = [number(values[0])] * (len(values) == 1 and values[0] not in ticks)
+            claims = " ".join(dict.fromkeys(claim for each in group for claim in each.claims))
+            names[values] = self._lines(claims, room, most - len(value)) + self._lines("".join(value), room, 1)
+        return names
 
     def _headroom(self, panel: Panel, width: float) -> float:
         names = self._threshold_names(panel, width) if panel.rows else {}
@@ -287,7 +293,7 @@ class Layout:
             self._write(lines, across, spot - LINE * len(lines) / 2, note.align, note.colour)
         if self.chart.is_diagram:
             return box.bottom
-        self._write(title, left, box.top + box.height / 2, "center", turn=90)
+        self._write(title, left, box.top + max(box.height / 2, _widest([title]) / 2 - 4), "center", turn=90)
         for value in range(len(panel.rows)) if panel.rows else labels:
             spot, lines = box.bottom - float(y.share(value)) * box.height, labels.get(value, [])
             self._write(lines, box.left - 5, spot - LINE * len(lines) / 2, "right")
@@ -316,17 +322,18 @@ class Layout:
         """Each name stands at the end of its line, or as near as the others allow."""
         length = box.width if panel.rows else box.height
         names = self._threshold_names(panel, length)
-        shares = self._scales[panel.value_axis].share(list(names))
-        sizes = [_widest([lines]) + 4 if panel.rows else LINE * len(lines) for lines in names.values()]
-        for lines, share, spot in zip(names.values(), shares, _spread(shares * length, sizes, length), strict=True):
-            start, end = _across(box, share, is_upright=bool(panel.rows))
-            self._rule(start, end, FAINT)
+        shares = [self._scales[panel.value_axis].share(values) for values in names]
+        sizes = [_widest([lines]) + 9 if panel.rows else LINE * len(lines) for lines in names.values()]
+        spots = _spread([length * float(each.mean()) for each in shares], sizes, length)
+        for lines, group, spot in zip(names.values(), shares, spots, strict=True):
+            x, y = (box.left + spot, box.top - 5) if panel.rows else (box.right + 5, box.bottom - spot)
+            for start, end in (_across(box, share, is_upright=bool(panel.rows)) for share in group):
+                self._rule(start, end, FAINT)
+                self._rule(end, (x, y), FAINT)
             if panel.rows:
-                self._rule(end, (box.left + spot, box.top - 5), FAINT)
-                self._write(lines, box.left + spot, box.top - 5 - LINE * len(lines), "center")
+                self._write(lines, x, y - LINE * len(lines), "center")
             else:
-                self._rule(end, (box.right + 5, box.bottom - spot), FAINT)
-                self._write(lines, box.right + 6, box.bottom - spot - LINE * len(lines) / 2, "left")
+                self._write(lines, x + 1, y - LINE * len(lines) / 2, "left")
 
     def _legend(self, keys: dict[str, Look], box: Box) -> float:
         """Returns where it ends."""
@@ -353,7 +360,7 @@ def _widest(texts: Iterable[Sequence[str]]) -> float:
     return max((typeface.width(line) for lines in texts for line in lines), default=0.0)
 
 
-def _spread(centres: Array, sizes: Sequence[float], length: float) -> list[float]:
+def _spread(centres: Sequence[float], sizes: Sequence[float], length: float) -> list[float]:
     """Rising centres of things of these sizes, moved so that none overlaps another or passes the ends."""
     spots, edge = [], 0.0
     for centre, size in zip(centres, sizes, strict=True):

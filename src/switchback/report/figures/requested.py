@@ -161,7 +161,9 @@ def _chart(
         divided = {name: members for _, name, members in _groups(subject, fits, request.panels)}
     else:
         divided = grouped(fits, lambda fit: ", ".join(fit.stratum))
-    regions = [Region(" to ".join(map(number, band)), *band)] if (band := sorted(request.band or [])) else []
+    regions = (
+        [Region(" to ".join(map(number, band)), min(band), max(band))] if (band := sorted(request.band or [])) else []
+    )
     panels = []
     for looks in _looks(subject, fits, request.colour or "''"):
         for title, members in divided.items():

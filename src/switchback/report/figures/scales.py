@@ -56,7 +56,7 @@ class Scale:
             labels = {tick: number(tick, 12, as_power=is_vast and tick != 1) for tick in usual}
             if len(self._apart(labels, length, extent)) == len(labels):
                 break
-        marks = {mark: labels.get(mark, number(mark, 8)) for mark in self.marks if self.low <= mark <= self.high}
+        marks = {mark: labels.get(mark, number(mark, 13)) for mark in self.marks if self.low <= mark <= self.high}
         return self._apart(marks | labels, length, extent)
 
     def _apart(self, labels: dict[float, str], length: float, extent: Callable[[str], float]) -> dict[float, str]:
@@ -115,7 +115,8 @@ def fitted(axis: Axis, data: Array, ends: Array, marks: Sequence[float], room_fo
         if is_cramped:
             _compress(scale, unit)
     low, high = scale.forward([scale.low, scale.high])
-    pad = 0.07 * (high - low) if high - low > 1e-9 * abs(high) else 0.05 * abs(high) or 1.0
+    is_flat = math.isclose(scale.low, scale.high)
+    pad = (0.5 if scale.is_log else 0.05 * abs(high) or 1.0) if is_flat else 0.07 * (high - low)
     scale.low, scale.high = (float(f"{end:.12g}") for end in scale.inverse([low - pad, high + pad]))
     return scale
 

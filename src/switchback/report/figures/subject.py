@@ -78,7 +78,7 @@ class Subject:
         if column == "seconds" and not any(column in entry for entry in entries):
             laps = self.study.provenance.fits.get(str(fit), {}).get("epoch_seconds", [])
             return [*accumulate(laps), *[math.nan] * len(entries)][: len(entries)]
-        return [value if is_number(value := entry.get(column)) else math.nan for entry in entries]
+        return [entry[column] if is_number(entry.get(column)) else math.nan for entry in entries]
 
     def curve(self, fit: Fit, x: str, y: str) -> list[tuple[float, float]]:
         """The entries of its trace that have both columns."""
@@ -155,7 +155,8 @@ class Subject:
 
     def thresholds(self, expression: str, places: Mapping[Fit, float]) -> list[Threshold]:
         """The constants that claims compare an expression with, on any of these fits."""
-        wanted, claims, held = syntax.canonical(expression), defaultdict(dict[str, None]), defaultdict(set)
+        wanted = syntax.canonical(expression)
+        held: dict[float, dict[str, set[float]]] = defaultdict(dict)  # value → claim → places
         for name, claim in self.lock.claims.items():
             rule = syntax.parse(claim.rule)
             given = (claim.estimate.above, claim.estimate.below) if claim.estimate else ()
@@ -167,9 +168,8 @@ class Subject:
                 fits = [fit for fit in self._selected[name] if fit in places]
                 fits = [f for f in fits if all(to_plain(Scope([]).value(c, rows[f])) is not False for c in conditions)]
                 for value in (sign * bound + 0.0 for sign in signs if fits):
-                    claims[value][name] = None
-                    held[value].update(places[fit] for fit in fits)
-        return [Threshold(value, list(claims[value]), sorted(held[value])) for value in sorted(held, key=abs)]
+                    held[value].setdefault(name, set()).update(places[fit] for fit in fits)
+        return [Threshold(v, list(held[v]), sorted(set().union(*held[v].values()))) for v in sorted(held, key=abs)]
 
 
 def _comparisons(node: ast.AST, conditions: list[ast.expr]) -> Iterator[tuple[ast.expr, float | None, list[ast.expr]]]:

@@ -166,7 +166,7 @@ def _rows(
         series = []
         for index, seed in enumerate(seeds):
             (rows,), label = np.nonzero(known[:, index]), f"seed {seed}" * (len(seeds) > 1)
-            bars = [spans.get(Fit(seed, stratum, named[row]), (math.nan, math.nan)) for row in rows]
+            bars = [spans.get(Fit(seed, stratum, named[row]), (math.nan, math.nan)) for row in rows.tolist()]
             look = nth_look(index)._replace(weight=1 if len(seeds) == 1 else 0.8)
             series += [
                 Series(label, look, places[rows, index], values[rows, index], bars, places[void[:, index], index])
@@ -218,7 +218,7 @@ def estimates(subject: Subject) -> Chart | None:
     claims, study = {name: c.estimate for name, c in subject.lock.claims.items() if c.estimate}, subject.study
     panels = []
     for expression, names in grouped(claims, lambda name: claims[name].of).items():
-        labels, series, regions, bounds = [], [], [], {}
+        labels, series, regions, bounds = [], [], [], dict[float, dict[str, int]]()
         for row, name in enumerate(names):
             ruling, estimate = study.claims[name], claims[name]
             values = np.array(list(per_seed_values(study.table, name).values()), float)
@@ -231,7 +231,7 @@ def estimates(subject: Subject) -> Chart | None:
                 labels[-1] += f"\n{wording.percent(found.confidence or estimate.confidence)} interval"
             low, high = estimate.above, estimate.below
             regions += [Region("claimed", -math.inf if low is None else low, math.inf if high is None else high, row)]
-            for bound in {low, high} - {None}:
+            for bound in (end for end in (low, high) if end is not None):
                 bounds.setdefault(bound, {})[name] = row
         thresholds = [Threshold(bound, list(rows), list(rows.values())) for bound, rows in sorted(bounds.items())]
         inner = subject.axis(within_means(expression))
