@@ -2,7 +2,7 @@
 
 import ast
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from switchback.expressions import syntax, values
@@ -62,8 +62,8 @@ class _Explainer:
             why, lines = "tuning chose none of the cells that it selects", list[_Line]()
         elif verdict == Verdict.UNJUDGEABLE and not all(site.truth(gate).value for site in sites.values()):
             why, lines = self._condition(gate, sites)
-            state = "undecided" if all(site.truth(gate).value is not False for site in sites.values()) else "not met"
-            self.qualifier, self.value = f", because its gate is {state}{self.qualifier}", None
+            state = "fails" if any(site.truth(gate).value is False for site in sites.values()) else "is undecided"
+            self.qualifier, self.value = f", because its gate {state}{self.qualifier}", None
         elif claim.estimate:
             why, lines = self._estimate(claim.estimate)
         else:
@@ -124,7 +124,7 @@ class _Explainer:
             for line in self._lines(site, part, each == seed and site.truth(part)[:2] == overall[:2])
         ]
         if overall.value is None:
-            return self._unknown(lines, sites[seed]) + self._where_it_holds(node, lines, truths), lines
+            return self._unknown(lines, sites.values()) + self._where_it_holds(node, lines, truths), lines
         test = Test.deciding(sites[seed], node)
         found = values.to_plain(test.site.value(test.subject))
         self.value = found if isinstance(found, float) and math.isfinite(found) else None
@@ -186,9 +186,9 @@ class _Explainer:
 
     # What is not known
 
-    def _unknown(self, lines: list[_Line], site: Site) -> str:
-        """Which fits are void, among those behind the lines that are undecided; or else what has no value."""
-        table = self.table
+    def _unknown(self, lines: list[_Line], sites: Iterable[Site]) -> str:
+        """Which fits are void, among those behind the lines that are undecided, and what else has no value."""
+        table, faults = self.table, [fault for site in sites for fault in site.scope.faults[:1]][:1]
         fits = [fit for line in lines if line.met is None for fit in line.fits]
         anchors = [table.plan.anchors[fit] for fit in fits if self.reads_anchor and fit in table.plan.anchors]
         void: dict[tuple[str, str], list[str]] = {}
@@ -204,12 +204,13 @@ class _Explainer:
                 for (label, what), seeds in list(void.items())[:2]
             ]
             more = [f"{plural(len(void) - 2, 'more setting')} gave no result"] if len(void) > 2 else []
-            return ", and ".join(told + more)
-        if site.scope.faults:
-            return site.scope.faults[0]
+            return "; also, ".join([", and ".join(told + more), *faults])
+        if faults:
+            return faults[0]
+        scope = verdicts.scope_of(table, self.fits)
         for reading in self._readings(*self.texts):
             for fit in fits:
-                value = site.scope.value(reading, table.rows[fit])
+                value = scope.value(reading, table.rows[fit])
                 if value is UNDEFINED or (isinstance(value, Number) and not value.known):
                     label = self._label(fit, self._naming(self.fits)) or table.lock.label(fit.cell)
                     return f"{words(reading)} has no value at {label}"
@@ -250,7 +251,7 @@ class _Explainer:
             if not self.ruling.void and (never := self._never(estimate.of)):
                 why = f"{never}, and a mean needs a number from every seed; a new study could cap it with never="
             elif unknown:
-                why = self._unknown([line for line, _ in unknown], unknown[0][1])
+                why = self._unknown([line for line, _ in unknown], [site for _, site in unknown])
                 why += f", which leaves {_some(len(unknown), len(lines), 'seed')} without a number, and none is dropped"
             return why, lines
         above, below = (words(ast.Constant(bound)) for bound in (estimate.above, estimate.below))
