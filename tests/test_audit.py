@@ -265,6 +265,16 @@ def test_the_choice_is_derived_from_the_tuning_rows_by_the_goal(project):
     assert "completeness: 0/c1: 0 rows in cells.csv; the lock has 1" in failures(project)
 
 
+def test_a_tuned_anchor_of_another_method_keeps_its_own_settings(lab):
+    cells = "{optimizer: adam, lr: [0.01, 0.1]}, {optimizer: momentum, lr: [0.1, 1], beta: 0.5}"
+    text = SMALL[: SMALL.index("cells:")] + f"cells: [{cells}]\ntune: {{over: lr, seeds: [9]}}\n"
+    text += "anchor: {optimizer: momentum}\nclaims: {H: {says: x, cells: optimizer == 'adam', holds: all(delta < 0)}}"
+    lab.fit("small", text.replace("max_epochs: 6", "max_epochs: 1"))
+    assert failures(lab) == []
+    lab.forge_lock("small", '"anchor": "g2"', '"anchor": "c3"')
+    assert "anchor: c1: the lock pairs it with c3; the rule gives g2" in failures(lab)
+
+
 def test_a_lock_whose_groups_hide_a_rival_is_caught(project):
     own(project)
     project.forge_lock("small", '"over": [\n   "lr"', '"over": [\n   "lr", "optimizer"')

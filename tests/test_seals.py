@@ -218,7 +218,7 @@ def test_a_failure_to_seal_leaves_a_draft_that_can_be_sealed_later(project, conf
         }
         configure(**changes.get(fault, {}))
         server.on_post = answers.get(fault, authority.answer)
-        with pytest.MonkeyPatch.context() as patch, pytest.raises(SwitchbackError, match=r"Nothing was changed|https"):  # noqa: PT012
+        with pytest.MonkeyPatch.context() as patch, pytest.raises(SwitchbackError, match=r"Nothing was changed|https"):
             patch.setattr(seals, "time", SimpleNamespace(time=lambda: time.time() - 600 * (fault == "late")))
             sealed(project, SEALED)
     assert list(files(project)) == ["s.yaml"]

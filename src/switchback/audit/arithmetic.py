@@ -16,8 +16,14 @@ _DIGITS = Context(prec=70, Emax=9999, Emin=-9999)
 _FIFTY_PLACES = 10**50
 _MOST_BITS = 8192  # of a fraction that is still kept exactly
 _TOO_LARGE = 10**10_000
-_ORDER = {ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt, ast.GtE: operator.ge, ast.Eq: operator.eq}
-_MIRRORED = {ast.Lt: ast.Gt, ast.Gt: ast.Lt, ast.LtE: ast.GtE, ast.GtE: ast.LtE}
+_ORDER: dict[type, Callable[[Any, Any], bool]] = {
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+    ast.Eq: operator.eq,
+}
+_MIRRORED: dict[type, type] = {ast.Lt: ast.Gt, ast.Gt: ast.Lt, ast.LtE: ast.GtE, ast.GtE: ast.LtE}
 
 
 class Special(Enum):
@@ -58,6 +64,11 @@ def real(text: str) -> Real:
     return float(number) if number.is_infinite() else Fraction(number)
 
 
+def size(value: Real) -> Real:
+    """`abs`, whose result a type checker loses track of."""
+    return -value if value < 0 else value
+
+
 def lift(value: Any) -> Value:
     if isinstance(value, bool):
         return settled(value)
@@ -87,12 +98,17 @@ def opposite(ruling: Ruling) -> Ruling:
     return Ruling(None if ruling.holds is None else not ruling.holds, -ruling.slack)
 
 
-def _strength(ruling: Ruling) -> tuple[int, Real]:
-    return 1 if ruling.holds is None else 2 * ruling.holds, ruling.slack
+def _strength(ruling: Ruling) -> tuple[int, float, Real]:
+    """The float spares most comparisons of fractions, which are slow."""
+    try:
+        roughly = float(ruling.slack)
+    except OverflowError:
+        roughly = math.inf if ruling.slack > 0 else -math.inf
+    return 1 if ruling.holds is None else 2 * ruling.holds, roughly, ruling.slack
 
 
 def every(rulings: Sequence[Ruling]) -> Ruling:
-    return min(rulings, key=_strength, default=settled(True))
+    return rulings[0] if len(rulings) == 1 else min(rulings, key=_strength)
 
 
 def some(rulings: Sequence[Ruling]) -> Ruling:
@@ -158,7 +174,7 @@ def comoment(xs: Sequence[Real], ys: Sequence[Real]) -> Real:
 
 
 def _sd(values: list[Real]) -> Real | Decimal:
-    return root(abs(comoment(values, values)) / (len(values) - 1))
+    return root(size(comoment(values, values)) / (len(values) - 1))
 
 
 def _slope(ys: list[Real], xs: list[Real]) -> Real:
@@ -201,7 +217,7 @@ def _result(function: Callable[..., Any], arguments: Sequence[Any], sources: Seq
         if abs(value.numerator) // value.denominator >= _TOO_LARGE:
             raise OverflowError
         if isinstance(found, Decimal) or value.denominator.bit_length() > _MOST_BITS:
-            precision = Precision.ROUNDED
+            value, precision = Fraction(_decimal(value)), Precision.ROUNDED
         elif _FIFTY_PLACES % value.denominator or abs(value.numerator) >= _FIFTY_PLACES or function in (_sd, _slope):
             precision = max(precision, Precision.RATIONAL)
         if function in (operator.add, operator.sub) and _is_noise(value, *sources):
@@ -212,7 +228,7 @@ def _result(function: Callable[..., Any], arguments: Sequence[Any], sources: Seq
 def _is_noise(difference: Real, a: Amount, b: Amount) -> bool:
     """Two numbers that agree to 50 digits are equal, if either has been rounded."""
     is_rounded = Precision.ROUNDED in (a.precision, b.precision)
-    return is_rounded and abs(difference) * _FIFTY_PLACES <= max(abs(a.value), abs(b.value))
+    return is_rounded and size(difference) * _FIFTY_PLACES <= max(size(a.value), size(b.value))
 
 
 def calculate(function: Callable[..., Any], *operands: Value) -> Value:
@@ -266,7 +282,12 @@ def _relate_count(votes: Sequence[Ruling], sign: type, bound: Real) -> Ruling:
         votes[needed - 1] if 1 <= needed <= len(votes) else settled(needed < 1)
         for needed in (math.ceil(bound), math.floor(bound) + 1)
     )
-    rulings = {ast.GtE: reaches, ast.Gt: passes, ast.Lt: opposite(reaches), ast.LtE: opposite(passes)}
+    rulings: dict[type, Ruling] = {
+        ast.GtE: reaches,
+        ast.Gt: passes,
+        ast.Lt: opposite(reaches),
+        ast.LtE: opposite(passes),
+    }
     return rulings.get(sign) or every([reaches, opposite(passes)])
 
 
@@ -274,5 +295,5 @@ def is_close_call(a: Value, b: Value) -> bool:
     """Whether rounding every step to 50 digits could have put either of two numbers first."""
     if not (isinstance(a, Amount) and isinstance(b, Amount) and (a.precision or b.precision)):
         return False
-    size = max(abs(a.value), abs(b.value), 1)
-    return size != math.inf and abs(a.value - b.value) * 10**40 <= size
+    scale = max(size(a.value), size(b.value), 1)
+    return scale != math.inf and size(a.value - b.value) * 10**40 <= scale

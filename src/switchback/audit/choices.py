@@ -50,9 +50,9 @@ def _close(recorded: float | None, derived: Any) -> bool:
 
 def _disclose_edges(design: Design, tune: Tuning, name: str, winner: str, cells: list[str], notes: Notes) -> None:
     for setting in tune.over:
-        values = (design.cells[cell].get(setting) for cell in cells)
-        tried, own = {value for value in values if type(value) in (int, float)}, design.cells[winner].get(setting)
-        if len(tried) > 1 and type(own) in (int, float) and own in (min(tried), max(tried)):
+        numbers = {c: value for c in cells if type(value := design.cells[c].get(setting)) in (int, float)}
+        tried: set[Any] = set(numbers.values())
+        if len(tried) > 1 and (own := numbers.get(winner)) in (min(tried), max(tried)):
             end = "lowest" if own == min(tried) else "highest"
             notes.disclose(
                 "winner at the edge",
@@ -62,7 +62,7 @@ def _disclose_edges(design: Design, tune: Tuning, name: str, winner: str, cells:
 
 def disclose_seeds(evidence: Evidence, notes: Notes) -> None:
     """Deciding on seeds after seeing some of them raises the rate of false hits above the stated one."""
-    lock, told = evidence.lock, set()
+    first = evidence.versions[0]
     for before, after in itertools.pairwise(evidence.versions):
         added, dropped = set(after.seeds) - set(before.seeds), set(before.seeds) - set(after.seeds)
         for word, seeds in (("added", added), ("dropped", dropped)):
@@ -70,9 +70,8 @@ def disclose_seeds(evidence: Evidence, notes: Notes) -> None:
                 notes.disclose(
                     f"seeds {word} after a look", f"amendment {after.version} {word} {_seeds(sorted(seeds))}"
                 )
-                told |= seeds
-    seen = {Fit.named(fit).seed for fit in lock.already_run} & set(lock.seeds)
-    if seen and (fresh := sorted(set(lock.seeds) - seen - told)):
+    seen = {Fit.named(fit).seed for fit in first.already_run} & set(first.seeds)
+    if seen and (fresh := sorted(set(first.seeds) - seen)):
         text = f"fits on {_seeds(sorted(seen))} had been run before the freeze, which added {_seeds(fresh)}"
         notes.disclose("seeds added after a look", text)
 

@@ -4,13 +4,14 @@ import itertools
 import json
 import math
 from collections.abc import Hashable
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
 from switchback.audit.arithmetic import Real, identity, real
 from switchback.audit.evidence import Evidence, Notes
 from switchback.audit.language import evaluate
-from switchback.model.experiment import Goal
+from switchback.model.experiment import CellError, Goal
 from switchback.model.outcome import Fit, Stratum
 from switchback.model.values import Settings, describe, loosened, settings_key, value_text
 
@@ -78,7 +79,7 @@ class Design:
 
     @cached_property
     def anchors(self) -> dict[Fit, Fit]:
-        pairs = {}
+        pairs: dict[Fit, Fit] = {}
         for stratum, cell in self.winners:
             named = self.lock.cells[cell].anchor
             if (anchor := self.chosen[stratum, named] if named in self.groups else named) and anchor != cell:
@@ -116,7 +117,7 @@ class Design:
                 notes.check(kind, _reads_as(row[name], value), f"{fit}: {name} is {row[name]}, not {value}")
         for name, metric in columns.differences.items():
             recorded, due = real(row[name]) if row[name] else None, self.difference(fit, metric)
-            agrees = recorded == due or (recorded and due and abs(recorded / due - 1) < 1e-40)
+            agrees = recorded == due or (recorded and due and -1e-40 < recorded / due - 1 < 1e-40)
             shown = "none" if due is None else float(due)
             notes.check("delta", agrees, f"{fit}: {name} is {row[name] or 'empty'}; the scores give {shown}")
 
@@ -178,9 +179,23 @@ class _Anchors:
             matches = self.listed.having(wanted)
             group = self.unit.get(matches[0], "") if matches else ""
             return [group] if matches == self.design.groups.get(group) else matches[:MOST_MATCHES]
-        if (accepted := self.lock.experiment.accepted(target)) is not None:
-            target = {key: value for key, value in target.items() if key in wanted or key in accepted}
-        needed, ranked = wanted if accepted is None else target, dict[int, list[str]]()
+        own, accepted = self.lock.cells[name].settings, self.lock.experiment.accepted(target)
+        if accepted is None:
+            return self._closest(target, needed=wanted)
+        target = {key: value for key, value in target.items() if key in wanted or key in accepted}
+        if (found := self._closest(target, needed=target)) or not self.open:
+            return found
+        # A default of the cell's own method says nothing of the tuned anchor's setting of the same name.
+        target = {key: value for key, value in target.items() if key in wanted or not self._is_default(key, own)}
+        return self._closest(target, needed=target) if accepted != self.lock.experiment.accepted(own) else []
+
+    def _is_default(self, key: str, settings: Settings) -> bool:
+        with suppress(CellError):
+            return self.lock.experiment.complete({k: v for k, v in settings.items() if k != key}) == settings
+        return False
+
+    def _closest(self, target: Settings, needed: Settings) -> list[str]:
+        ranked: dict[int, list[str]] = {}
         for (is_listed, shape), index in self.shapes.items():
             shared = {key: value for key, value in target.items() if key in shape or key in needed}
             for other in index.having(shared)[:MOST_MATCHES]:

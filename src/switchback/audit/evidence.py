@@ -10,6 +10,7 @@ import rfc8785
 
 from switchback.model.audit import Note
 from switchback.model.errors import InputError
+from switchback.model.lock import Lock
 from switchback.model.outcome import Fit
 from switchback.storage import locks, records, seals
 from switchback.storage.files import read_text
@@ -40,7 +41,7 @@ class Evidence:
     """One version of a study: that with this number or digest, or else the latest."""
 
     def __init__(self, workspace: Workspace, study: str, version: int | str | None) -> None:
-        self.workspace, self.versions = workspace, []
+        self.workspace, self.versions = workspace, list[Lock]()
         while (path := workspace.lock_path(study, len(self.versions))).exists():
             self._text = read_text(path, locks.MAX_LOCK_BYTES)
             self.versions.append(locks.parse(self._text, path, check_digest=False))

@@ -294,7 +294,7 @@ class Reader:
         (clock,) = _bare_names(options["by"]) if "by" in options else ["step" if "step" in logged else "epoch"]
         needed = {n for n in _bare_names(argument) if n in logged or not (n in owner.design or n in _LITERALS)}
         entries = [
-            (step.value, Row(row.name, owner.design | entry, row.links, outside=row))
+            (step.value, Row(row.name, {**owner.design, **entry}, row.links, outside=row))
             for entry in trace
             if isinstance(step := entry.get(clock), Amount) and all(entry.get(n, BROKEN) is not BROKEN for n in needed)
         ]

@@ -144,7 +144,7 @@ def rescore(evidence: Evidence) -> Rescoring | None:
     for fit in evidence.rows:
         digest = origins.get(str(fit), {}).get("weights_sha256")
         if digest and (weights := cache.load(digest, "weights")):
-            groups.setdefault((fit.seed, *fit.stratum), {})[fit] = weights
+            groups.setdefault((fit.seed, fit.stratum[0]), {})[fit] = weights
     if not groups or (text := symbols_at_hand(readout.corpus, site)) is None:
         return None
     protocol, corpus, notes, gaps = readout.protocol, readout.corpus, Notes(), []

@@ -6,7 +6,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from switchback.audit import filling
-from switchback.audit.arithmetic import UNDECIDED, Amount, Real, Ruling, comoment, every, real, root, total
+from switchback.audit.arithmetic import UNDECIDED, Amount, Real, Ruling, comoment, every, real, root, size, total
 from switchback.audit.design import Design
 from switchback.audit.evidence import Evidence, Notes
 from switchback.audit.language import TRACE, Reader, Row, mentions, tree
@@ -19,6 +19,7 @@ from switchback.model.verdicts import Interval, Verdict
 
 FIRST_EXACT_JUDGE = 2  # those before it rounded every step to 50 digits
 QUANTILE_ERROR = 2e-8  # t is rounded to 9 significant digits, the last of which may differ
+MOST_LISTED = 10
 _VERDICTS = {True: Verdict.HIT, False: Verdict.MISS, None: Verdict.UNJUDGEABLE}
 _NO_ROW = Row("", {})
 
@@ -113,7 +114,7 @@ class Rejudging:
         locked = set(map(Fit.named, self.lock.selected[name]))
         locked = locked.intersection(eligible) if self.lock.tune else locked
         for place, listed in (("the lock", locked), ("verdicts.json", set(map(Fit.named, recorded.cells)))):
-            odd = ", ".join(map(str, sorted(listed.symmetric_difference(chosen))[:10]))
+            odd = ", ".join(map(str, sorted(listed.symmetric_difference(chosen))[:MOST_LISTED]))
             self.notes.check("selection", not odd, f"{name}: {place} and the claim's `cells` disagree on {odd}")
         groups: dict[str, list[Row]] = {}
         for fit in chosen:
@@ -148,11 +149,11 @@ class Rejudging:
     def _estimate(self, estimate: Estimate, seeds: list[list[Row]], reader: Reader) -> Derived:
         found = [reader.value(tree(estimate.of), scope, _NO_ROW) for scope in seeds]
         values = [x.value for x in found if isinstance(x, Amount) and isinstance(x.value, Fraction)]
-        if (size := len(values)) < max(len(seeds), 2):
+        if (n := len(values)) < max(len(seeds), 2):
             return _UNJUDGEABLE
         risk = (1 - estimate.confidence) / (self.families[estimate.family] if estimate.family else 1)
-        mean, error = total(values) / size, Fraction(root(abs(comoment(values, values)) / (size * (size - 1))))
-        half = Fraction(f"{t_quantile(1 - risk, size - 1):.9g}") * error
+        mean, error = total(values) / n, Fraction(root(size(comoment(values, values)) / (n * (n - 1))))
+        half = Fraction(f"{t_quantile(1 - risk, n - 1):.9g}") * error
         bounds = ((1, estimate.above), (-1, estimate.below))
         inside = min(sign * (mean - real(repr(bound))) for sign, bound in bounds if bound is not None)
         if inside > half:
@@ -195,20 +196,22 @@ class Rejudging:
         return word
 
     def _check_margin(self, name: str, claim: Claim, derived: Derived, recorded: verdicts.Ruling) -> None:
-        slack = derived.margin if derived.margin is not None and abs(derived.margin) < 1e300 else None
+        slack = derived.margin if derived.margin is not None and size(derived.margin) < 1e300 else None
         margin, tolerance = None if slack is None else float(slack), derived.half_width * QUANTILE_ERROR + 1e-30
         agrees = recorded.margin == margin or (
             None not in (margin, recorded.margin) and math.isclose(margin or 0, recorded.margin or 0, abs_tol=tolerance)
         )
         self.notes.check("margin", agrees, f"{name}: its margin is {recorded.margin}; `{claim.rule}` gives {margin}")
-        thin = slack is not None and abs(slack) < real(repr(claim.thin))
+        thin = slack is not None and size(slack) < real(repr(claim.thin))
         self.notes.check("margin", recorded.thin == thin, f"{name}: thin is {recorded.thin}, not {thin}")
 
     def _disclose_opposite_matches(self, name: str, claim: Claim, reader: Reader) -> None:
-        for ends in reader.matches:
-            if ends[0][0] < -claim.thin and ends[1][0] > claim.thin:
-                both = " and ".join(f"{fit} (Δ = {delta:+.4f})" for delta, fit in ends)
-                self.notes.disclose("match of opposite signs", f"{name} counts {both} as alike")
+        opposed = [ends for ends in reader.matches if ends[0][0] < -claim.thin and ends[1][0] > claim.thin]
+        for ends in opposed[:MOST_LISTED]:
+            both = " and ".join(f"{fit} (Δ = {delta:+.4f})" for delta, fit in ends)
+            self.notes.disclose("match of opposite signs", f"{name} counts {both} as alike")
+        if more := len(opposed[MOST_LISTED:]):
+            self.notes.disclose("match of opposite signs", f"{name} counts {more:,} more such pairs as alike")
 
     def _has_test_counterpart(self, claim: Claim) -> bool:
         """Whether it reads outcomes, and every one of them is the metric or its Δ where there is a test metric."""
