@@ -158,15 +158,11 @@ def power(
 
 def freeze(study: str, workspace: Folder = ".", *, seal: bool = False) -> Lock:
     """Write a study's lock, which is never overwritten. With `seal`, have an outside authority timestamp it."""
-    from switchback.lifecycle import freezing, sealing
+    from switchback.lifecycle import freezing
 
     place, study = _find(study, workspace)
-    if seal:
-        sealing.require_libraries()
-    lock = freezing.freeze(place, study)
+    lock = freezing.freeze(place, study, seal=seal)
     _update_index(place)
-    if seal:
-        sealing.seal(place, lock)
     return lock
 
 
@@ -178,12 +174,12 @@ def seal(study: str, workspace: Folder = ".") -> "Seal":
     return sealing.seal(place, locks.latest(place, study))
 
 
-def amend(study: str, workspace: Folder = ".", *, reason: str) -> Lock:
+def amend(study: str, workspace: Folder = ".", *, reason: str, seal: bool = False) -> Lock:
     """Freeze a disclosed change to a frozen study."""
     from switchback.lifecycle import amending
 
     place, study = _find(study, workspace)
-    lock = amending.amend(place, study, reason)
+    lock = amending.amend(place, study, reason, seal=seal)
     _update_index(place)
     return lock
 

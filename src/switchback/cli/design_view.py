@@ -10,6 +10,7 @@ from switchback.api import Checked
 from switchback.cli import terminal
 from switchback.cli.terminal import MOST_LISTED
 from switchback.judge import table
+from switchback.lifecycle import sealing
 from switchback.lifecycle.recorded import RecordedStudy
 from switchback.model import wording
 from switchback.model.lock import Claim, Lock
@@ -21,6 +22,8 @@ from switchback.storage.workspace import Workspace
 
 if TYPE_CHECKING:
     from switchback.judge.power import Power
+
+FITS_NAMED = 16
 
 
 def show(checked: Checked, everything: bool) -> None:
@@ -47,7 +50,10 @@ def show(checked: Checked, everything: bool) -> None:
         terminal.paragraph(f"{name}: {claim.says}")
         selected = lock.selected[name]
         chosen = ", of which tuning keeps those it chooses" if lock.tune else ""
-        lines = [*_rule(lock, claim), f"selects {len(selected):,}{chosen}: {some_of(selected, limit or len(selected))}"]
+        lines = [
+            *_rule(lock, claim),
+            f"selects {len(selected):,}{chosen}: {some_of(selected, FITS_NAMED if limit else len(selected))}",
+        ]
         for line in lines + ([checked.power[name].sentence] if name in checked.power else []):
             terminal.paragraph(line, 2)
     print()
@@ -130,17 +136,16 @@ def _history(lock: Lock) -> list[str]:
     return lines
 
 
-def announce_lock(workspace: Workspace, lock: Lock, seal: str | None = None) -> None:
+def announce_lock(workspace: Workspace, lock: Lock) -> None:
+    seal = sealing.check(workspace, lock)
     print(f"Wrote {workspace.path_of(lock)}: {plural(len(Plan(lock).fits), 'fit')}, digest {lock.digest}")
-    for line in [*_history(lock), *([seal] if seal else [])]:
+    for line in [*_history(lock), *([seal.sentence] if seal else [])]:
         terminal.paragraph(line)
     if lock.amendment:
         for change in lock.amendment.changes[:MOST_LISTED]:
             terminal.paragraph(change, 2)
         if lock.amendment.deviating:
             terminal.paragraph(f"Marked as deviating: {', '.join(lock.amendment.deviating)}")
-    if lock.awaits_seeds and not seal:
-        print(f"Its seeds count as sealed only if it has a timestamp first. Run now: switchback seal {lock.study}")
     following = f"run {lock.study}" if lock.experiment.is_run_here else f"record {lock.study} --table CSV"
     kept = " with snapshots/" if lock.snapshot else ""
     print(f"Commit it now{kept}, so that git shows it came first. Then: switchback {following}")

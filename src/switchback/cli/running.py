@@ -64,7 +64,8 @@ def _announce(study: "RecordedStudy", done: str) -> None:
     verdict_view.show(study)
     workspace, lock = study.workspace, study.lock
     page = publishing.is_published(workspace, lock) and publishing.page_path(workspace, lock.study)
-    print(f"{done} in {study.record.folder}{f'; the report is {page}' if page else ''}\n")
+    print(f"{done} in {study.record.folder}{f'; the report is {page}' if page else ''}")
+    print("Commit all of results/, whatever the verdicts.\n" if done == "Recorded" else "")
 
 
 def run(

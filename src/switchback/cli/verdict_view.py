@@ -41,7 +41,7 @@ def show(study: JudgedStudy) -> None:
 
 def _show_other_attempts(study: RecordedStudy) -> None:
     found = findings.findings(study.workspace).of(study.lock.study)
-    rows = [[name, each.standing, each.sentence] for name, each in found.items() if len(each.attempts) > 1]
+    rows = [[name, each.standing, each.sentence] for name, each in found.items() if each.attempts[1:]]
     if rows:
         print()
         terminal.table(["claim", "standing", "over every attempt in this workspace"], rows)
@@ -67,15 +67,16 @@ def show_programme(found: Programme) -> None:
     rows = []
     for each in found.findings:
         lines = [" ".join(each.says.split()), f"{each.sentence} {each.seeds_sentence}"]
-        lines += [f"- {attempt.study}: {attempt.summary}" for attempt in each.attempts if len(each.attempts) > 1]
-        rows.append([each.study, each.claim, each.standing, "\n".join(lines)])
+        attempts = [*each.attempts, *each.related]
+        lines += [f"- {attempt.study}: {attempt.summary}" for attempt in attempts if attempts[1:]]
+        rows.append([each.study, each.label, each.standing, "\n".join(lines)])
     if rows:
         print()
         terminal.table(["first in", "claim", "standing", "prediction, and every attempt at it"], rows)
         print()
     for standing in dict.fromkeys(each.standing for each in found.findings):
         terminal.paragraph(f"{standing}: {standing.meaning}")
-    for caveat in found.findings.caveats:
+    for caveat in filter(None, [*found.findings.caveats, found.findings.history_gap]):
         terminal.paragraph(caveat)
 
 

@@ -8,6 +8,8 @@ import typer
 import switchback
 from switchback.cli.app import Everything, Study, workspace_of
 
+Seal = Annotated[bool, typer.Option("--seal", help="Have an outside authority timestamp the lock.")]
+
 
 def init(
     context: typer.Context,
@@ -69,19 +71,12 @@ def power(
     )
 
 
-def freeze(
-    context: typer.Context,
-    study: Study,
-    seal: Annotated[bool, typer.Option("--seal", help="Have an outside authority timestamp the lock.")] = False,
-) -> None:
+def freeze(context: typer.Context, study: Study, seal: Seal = False) -> None:
     """Write a study's lock, which is never overwritten."""
     from switchback.cli import design_view
-    from switchback.lifecycle import sealing
 
     workspace = workspace_of(context)
-    lock = switchback.freeze(study, workspace, seal=seal)
-    sealed = sealing.check(workspace, lock)
-    design_view.announce_lock(workspace, lock, sealed.sentence if seal and sealed else None)
+    design_view.announce_lock(workspace, switchback.freeze(study, workspace, seal=seal))
 
 
 def seal(context: typer.Context, study: Study) -> None:
@@ -93,12 +88,13 @@ def amend(
     context: typer.Context,
     study: Study,
     reason: Annotated[str, typer.Option(help="Why. It is shown beside the verdicts.")],
+    seal: Seal = False,
 ) -> None:
     """Freeze a disclosed change to a frozen study."""
     from switchback.cli import design_view
 
     workspace = workspace_of(context)
-    design_view.announce_lock(workspace, switchback.amend(study, workspace, reason=reason))
+    design_view.announce_lock(workspace, switchback.amend(study, workspace, reason=reason, seal=seal))
 
 
 def schema() -> None:

@@ -116,6 +116,6 @@ def describe(settings: Mapping[str, Any]) -> str:
     """Settings in words, such as `traverse stride=0.1 grade=0.1 leg=64`."""
     return " ".join(
         value_text(value) if name == "optimizer" else f"{name}={value_text(value)}"
-        for name, value in settings.items()
+        for name, value in sorted(settings.items(), key=lambda item: item[0] != "optimizer")
         if value is not None
     )

@@ -303,8 +303,7 @@ class Rules:
     def write_pages(self, name: str) -> None:
         from switchback.report import publishing
 
-        with mutex(self.workspace.scratch / "pages.mutex"):  # a study's page lists the other attempts at its claims
-            publishing.write_pages(self.workspace, self._task(name).lock.study)
+        publishing.write_pages(self.workspace, self._task(name).lock.study)
         self._copy(self._task(name), "README.md")
 
     def _copy(self, task: Task, file: str) -> None:

@@ -130,11 +130,8 @@ class Task:
 
 
 def lock_to_run(workspace: Workspace, study: str) -> Lock:
-    """A study's latest lock. Without a record, its registration must be as frozen, and its seeds are drawn."""
-    lock = locks.latest(workspace, study)
-    if records.exists(workspace, lock):
-        return lock
-    edits.unchanged_lock(workspace, study)
+    """A study's latest lock, with any sealed seeds drawn. Its registration must still say the same."""
+    lock = edits.unchanged_lock(workspace, study)
     return sealing.draw_seeds(workspace, lock, on_wait=print) if lock.awaits_seeds else lock
 
 
