@@ -2,7 +2,9 @@
 
 import ast
 import csv
+import glob
 import io
+import itertools
 import json
 import os
 import re
@@ -16,13 +18,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from switchback.experiments import user_code
-from switchback.experiments.program import Program, ProgramKeys
-from switchback.model.document import Document, Text, one_or_list
+from switchback.experiments.program import OUTPUT, Program, ProgramKeys, is_path
+from switchback.model.document import Document, Text, WorkspacePath, one_or_list
 from switchback.model.errors import suggest
 from switchback.model.experiment import Files
 from switchback.model.lock import Lock
 from switchback.model.outcome import Stratum
-from switchback.model.values import Strict, loosened, value_text
+from switchback.model.values import Strict, value_text
 from switchback.storage import snapshots
 
 if TYPE_CHECKING:
@@ -31,11 +33,10 @@ if TYPE_CHECKING:
 _NAME = r"[^\W\d][\w./@ -]*"
 _PLACEHOLDER = re.compile(rf"\{{(\{{{_NAME}\}})\}}|(?<!\$)\{{(\*?)({_NAME})(?:\?([^{{}}]*))?\}}")
 _GIVEN = ("seed", "result", "folder")
-_SHELL = re.compile(r"\|&?|\|\||&&?|;|\d?>>?.*|&>.*|<")
+_SHELL = re.compile(r"\|&?|\|\||&&?|.*;|\d?>>?.*|&>.*|<|.*\$[({A-Z].*")
+_EXECUTABLE = (b"#!", b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")  # scripts; Linux's and macOS's programs
 _ASSIGNMENT = re.compile(r"([A-Z_][A-Z\d_]*)=(.*)", re.DOTALL)
-_PRINTED_NUMBER = (
-    r"([-+]?(?:\d{1,3}(?:,\d{3})+(?:\.\d+)?|\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?(?!,?\d)|[-+]?(?i:nan|inf(?:inity)?)\b)"
-)
+_PRINTED_NUMBER = r"([-+]?(?:\.?\d+(?:[.,]\d+)*(?:[eE][-+]?\d+)?(?!\.?\d)|(?i:nan|inf(?:inity)?)\b))"
 _COLOURS = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
 Lines: Any = one_or_list(Text)
 
@@ -45,7 +46,7 @@ class CommandKeys(ProgramKeys):
     """A command line, in which `{seed}`, `{result}`, `{folder}` and each `{setting}` stand for their values."""
     printed: Lines = []
     """What the lines with results look like, such as `val accuracy: {accuracy}`; or `json`."""
-    result: Text | None = None
+    result: WorkspacePath | None = None
     """The JSON, JSON Lines or CSV file of results that the command writes, if that is not `{result}`."""
 
 
@@ -63,144 +64,164 @@ class Command(Program):
         return shlex.split(self.command.replace("\\\n", " "))
 
     @cached_property
-    def _start(self) -> int:
-        """The place of the program, after any NAME=value."""
-        return next((place for place, word in enumerate(self._split) if not _ASSIGNMENT.fullmatch(word)), 0)
+    def _words(self) -> list[str]:
+        """The program and its arguments, which follow any NAME=value."""
+        return list(itertools.dropwhile(_ASSIGNMENT.fullmatch, self._split)) or self._split
 
     @cached_property
     def _named(self) -> set[str]:
         return {found[3] for word in self._split for found in _PLACEHOLDER.finditer(word) if found[3]}
 
-    @cached_property
-    def _search_path(self) -> str:
-        """As the shell has it if an environment is active; otherwise Switchback's own Python comes first."""
-        is_active = os.environ.get("VIRTUAL_ENV") or os.environ.get("CONDA_PREFIX")
-        return os.pathsep.join([*([] if is_active else [str(Path(sys.executable).parent)]), *os.get_exec_path()])
+    @property
+    def _has_file(self) -> bool:
+        return bool(self.result) or "result" in self._named
 
-    @cached_property
-    def _program(self) -> str | None:
-        """Where it is installed. None for one in the workspace, or one that is nowhere."""
-        name = os.path.expanduser(self._split[self._start])  # noqa: PTH111
-        return None if "/" in name and not name.startswith("/") else shutil.which(name, path=self._search_path)
+    def _program(self, root: Path) -> Path:
+        name = self._words[0]
+        return (
+            root.resolve() / Path(name if "/" in name else shutil.which(name, path=_search_path()) or name).expanduser()
+        )
 
-    def uses_this_python(self) -> bool:
-        program, python = Path(self._program or ""), Path(sys.executable)
-        return program.parent == python.parent and program.samefile(python)
+    def _installed(self, root: Path) -> Path | None:
+        """The program, unless it is one of the workspace's own files, or is nowhere."""
+        path = self._program(root)
+        is_in_environment = any((path.parent.parent / sign).exists() for sign in ("pyvenv.cfg", "conda-meta"))
+        return path if path.is_file() and (is_in_environment or not path.is_relative_to(root.resolve())) else None
+
+    def uses_this_python(self, root: Path) -> bool:
+        program, python = self._installed(root), Path(sys.executable)
+        return program is not None and program.parent.samefile(python.parent) and program.samefile(python)
 
     @classmethod
     def fields_from(cls, keys: dict[str, Any], root: Path, document: Document) -> dict[str, Any]:
         fields = super().fields_from(keys, root, document)
         try:
-            words = shlex.split(fields["command"])
+            shlex.split(fields["command"])
         except ValueError:
             document.report(("experiment", "command"), "a quotation is not closed")
-            return fields | {"command": "?"}
-        bare = re.sub(r"'[^']*'|\"[^\"]*\"", "x", fields["command"]).split()
-        if operator := next(
-            (word for word in bare if _SHELL.fullmatch(word) or word.endswith(";") or "$" in word), None
-        ):
-            cause = f"no shell runs this, so '{operator}' would mean nothing; put the line in a script, and run that"
+            document.raise_problems()
+        for word in filter(_SHELL.fullmatch, re.sub(r"'[^']*'|\"[^\"]*\"", "x", fields["command"]).split()):
+            cause = f"no shell runs this, so '{word}' would mean nothing; put the line in a script, and run that"
             document.report(("experiment", "command"), cause)
-        return fields if words else fields | {"command": "?"}
+        return fields
 
     def setup(self, stratum: Stratum) -> Any:
         return ["command", self._split]
 
-    def method(self) -> Any:
+    def method(self, root: Path) -> Any:
         """The program's own environment may have other packages than Switchback's."""
-        beside = Path(self._program).parents[1].glob("lib/python*/site-packages") if self._program else ()
-        program = self._program and str(Path(self._program).resolve())
-        return [super().method(), self.printed, self.result, program, user_code.installed_packages(beside)]
+        program = self._installed(root)
+        beside = program.parent.parent.glob("lib/python*/site-packages") if program else ()
+        size = program and program.stat().st_size
+        return [super().method(root), self.printed, self.result, size, user_code.installed_packages(beside)]
 
     def entries(self, root: Path) -> list[str]:
-        words = self._split[self._start :]
-        modules = [name.replace(".", "/") for option, name in zip(words, words[1:], strict=False) if option == "-m"]
+        modules = [name.replace(".", "/") for option, name in itertools.pairwise(self._words) if option == "-m"]
         names = [f"{top}{module}{end}" for module in modules for top in ("", "src/") for end in (".py", "/__main__.py")]
-        scripts = [word for word in words[1:] if snapshots.is_code(word)]
-        found = (os.path.normpath(name) for name in (*([] if self._program else words[:1]), *scripts, *names))
-        return [name for name in found if not name.startswith(("/", "..")) and os.path.isfile(root / name)]  # noqa: PTH113
+        names += [word for word in self._words[1:] if snapshots.is_code(word)]
+        found = map(
+            os.path.normpath,
+            [*names, *([] if self._installed(root) else [os.path.relpath(self._program(root), root.resolve())])],
+        )
+        return [
+            name for name in found if not name.startswith(("/", "..")) and len(name) < 255 and (root / name).is_file()
+        ]
 
     def files(self, root: Path) -> Files:
         """A result that an earlier run left in the workspace is kept out, so that no fit can pass it off as its own."""
         return snapshots.collect(root, self.entries(root), code=self.code, data=self.data, skip=self.result)
 
-    def words(self) -> dict[str, str]:
-        return {
-            "the command": shlex.join(word for word in self._split if word != self._program),
-            "`result`": self.result or "",
-        }
+    def texts(self, root: Path) -> dict[str, str]:
+        words = [word for word in self._split if word != self._words[0] or not self._installed(root)]
+        return {"the command": " ".join(words)}
+
+    def inputs(self) -> dict[str, str]:
+        words = [part for word in self._words[1:] for part in word.split("=", 1)]
+        pairs = itertools.pairwise(["", *words])
+        return {word: "the command" for option, word in pairs if is_path(word) and not OUTPUT.search(option)}
 
     def faults(self, lock: Lock, root: Path, sources: user_code.Sources) -> Iterator[str]:
         yield from super().faults(lock, root, sources)
-        words, settings = self._split[self._start :], lock.columns.settings
-        if not self._program and not (root / words[0]).is_file() and "{" not in words[0]:
-            yield f"there is no program '{words[0]}'"
-        elif (
-            not self._program
-            and (root / words[0]).is_file()
-            and not words[0].startswith(("./", "/"))
-            and "/" not in words[0]
-        ):
-            yield f"write ./{words[0]} to start it, or put its interpreter first, as in `python {words[0]}`"
-        elif not self._program and (root / words[0]).is_file() and words[0].startswith((".venv/", "venv/", "./.venv/")):
-            yield f"an environment is not frozen with the code; activate it, and write `{Path(words[0]).name}`"
-        for word in words[1:2]:
+        yield from self._path_faults(root)
+        yield from self._placeholder_faults(lock)
+        if not (self.printed or self._has_file):
+            yield (
+                f'say where the command leaves its results: `printed: "{self.metric}: {{{self.metric}}}"` for a line '
+                "that it prints, `result: FILE` for a file that it writes, or {result} in the command"
+            )
+        elif not (self._has_file or "json" in self.printed):
+            shown = {name for line in self.printed for name in _template(line)[1]}
+            for name in (name for name in self.outcomes if name not in shown):
+                yield f"`printed` has no {{{name}}}{suggest(name, shown)}"
+        script = os.path.normpath([*self._words, ""][1])
+        if self._words[0].rpartition("/")[2].startswith("python") and script in sources.trees:
+            yield from _option_faults(script, sources.trees[script], self._words[2:])
+
+    def _path_faults(self, root: Path) -> Iterator[str]:
+        program, *arguments = self._words
+        if not self._installed(root) and "{" not in program:
+            if not self._program(root).is_file():
+                yield f"there is no program '{program}'"
+            elif not (shutil.which(program) or "/" in program) or not self._program(root).read_bytes().startswith(
+                _EXECUTABLE
+            ):
+                yield f"put its interpreter before {program}; or start that file with #!, and write ./{program}"
+        for word in arguments[:1]:
             if snapshots.is_code(word) and "{" not in word and not (root / word).exists():
                 yield f"no such file: {word}"
-        yield from (
-            f"{word} is outside the workspace, so a fit would not find it; give its absolute path"
-            for word in words
-            if word.rpartition("=")[2].startswith("../")
-        )
-        for name in sorted(self._named - {*settings, *_GIVEN}):
-            yield f"no cell has the setting {{{name}}}{suggest(name, [*settings, *_GIVEN])} (for braces themselves, write {{{{{name}}}}})"
+        for word in self._words:
+            if word.rpartition("=")[2].startswith("../"):
+                yield f"{word} is outside the workspace, where a fit would not find it; give its absolute path"
+
+    def _placeholder_faults(self, lock: Lock) -> Iterator[str]:
+        settings = lock.columns.settings
+        in_result = {found[3] for found in _PLACEHOLDER.finditer(self.result or "") if found[3]}
+        for name in sorted((self._named | in_result) - {*settings, *_GIVEN}):
+            hint = suggest(name, [*settings, *_GIVEN])
+            yield f"no cell has the setting {{{name}}}{hint} (for braces themselves, write {{{{{name}}}}})"
         for name in settings:
             if name in _GIVEN:
                 yield f"{{{name}}} has another meaning in a command, so a setting cannot have that name"
-            elif name not in self._named and len({value_text(c.settings.get(name)) for c in lock.cells.values()}) > 1:
-                yield f"cells differ in '{name}', but the command has no {{{name}}}, so it would never know"
+            elif name not in self._named:
+                yield f"the command has no {{{name}}}, so that setting would change nothing"
         if "seed" not in self._named and len(lock.seeds) > 1:
             yield (
                 "the command has no {seed}, so every seed would run the same thing; if the program takes no seed "
                 "and differs by chance, start the command with SEED={seed}"
             )
-        if not (self.printed or self.result or "result" in self._named):
-            yield (
-                f'say where the command leaves its results: `printed: "{self.metric}: {{{self.metric}}}"` for a line '
-                "that it prints, `result: FILE` for a file that it writes, or {result} in the command"
-            )
-        elif not (self.result or "result" in self._named or "json" in self.printed):
-            shown = {name for line in self.printed for name in _template(line)[1]}
-            yield from (
-                f"`printed` has no {{{name}}}{suggest(name, shown)}" for name in self.outcomes if name not in shown
-            )
-        if self.uses_this_python() and words[1:] and (tree := sources.trees.get(os.path.normpath(words[1]))):
-            yield from _unknown_options(words[1], tree, words[2:])
 
     def arguments(self, attempt: "Attempt") -> tuple[list[str], dict[str, str]]:
+        for stale in self._result_files(attempt) if self._has_file else ():
+            os.utime(stale, ns=(0, 0), follow_symlinks=False)  # it counts only once it is written to again
         values = _values(attempt)
-        variables = {"PATH": self._search_path}
-        for word in self._split[: self._start]:
-            name, _, value = word.partition("=")
-            variables |= {name: text for text in _filled(value, values)[:1]}
+        assigned = (text for word in self._split[: -len(self._words)] for text in _filled(word, values))
+        variables = {"PATH": _search_path()} | dict(text.split("=", 1) for text in assigned)
         words: list[str] = []
-        templates = self._split[self._start :]
-        for before, word in zip(["", *templates], templates, strict=False):
+        for before, word in itertools.pairwise(["", *self._words]):
             filled = _filled(word, values)
             is_value = (found := _PLACEHOLDER.fullmatch(word)) and found[4] is None
             if not filled and is_value and re.fullmatch(r"--?\w[^={]*", before):
                 words.pop()  # an option goes with its value
             words += filled
-        return [sys.executable if self.uses_this_python() else self._program or words[0], *words[1:]], variables
+        program = sys.executable if self.uses_this_python(attempt.root) else self._installed(attempt.root)
+        return [str(program or words[0]), *words[1:]], variables
+
+    def _result_files(self, attempt: "Attempt") -> list[Path]:
+        name = attempt.directory / "".join(_filled(self.result or "{result}", _values(attempt)))
+        paths = map(Path, glob.glob(glob.escape(str(name)).replace("[*]", "*"), recursive=True))  # noqa: PTH207
+        return [path for path in paths if path.is_file() and path.resolve().is_relative_to(attempt.folder)]
 
     def returned(self, attempt: "Attempt") -> Any:
         rows = self._printed_rows(_COLOURS.sub("", attempt.output())) if self.printed else []
-        if not (self.result or "result" in self._named):
+        if not self._has_file:
             if not rows:
                 raise ValueError(f"it printed no line like '{self.printed[0]}'")
             return rows
-        pattern = "".join(_filled(self.result or "{result}", _values(attempt)))
-        path = attempt.written(pattern)
+        written = [path for path in self._result_files(attempt) if path.lstat().st_mtime_ns]
+        if len(written) != 1:
+            name = self.result or "{result}"
+            raise ValueError(f"it wrote {len(written)} files like {name}" if written else f"it did not write {name}")
+        path = written[0]
         try:
             text = path.read_text("utf-8-sig").replace(str(attempt.folder), "{folder}")
             found = _table(text, path.suffix) if path.suffix in (".csv", ".tsv") else _json(text)
@@ -218,10 +239,7 @@ class Command(Program):
             found: dict[str, Any] = {}
             for pattern, names in templates:
                 if match := pattern.search(line):
-                    found |= {
-                        name: loosened(float(text.replace(",", "")))
-                        for name, text in zip(names, match.groups(), strict=True)
-                    }
+                    found |= zip(names, map(_typed, match.groups()), strict=True)
             if "json" in self.printed and line.lstrip().startswith("{"):
                 with suppress(ValueError, RecursionError):
                     found |= json.loads(line)
@@ -234,6 +252,12 @@ class Command(Program):
     def describe(self) -> list[tuple[str, str]]:
         read = [*(("printed", line) for line in self.printed), *([("result", self.result)] if self.result else [])]
         return [("command", self.command), *read, *super().describe()]
+
+
+def _search_path() -> str:
+    """As the shell has it if an environment is active; otherwise Switchback's own Python comes first."""
+    is_active = os.environ.get("VIRTUAL_ENV") or os.environ.get("CONDA_PREFIX")
+    return os.pathsep.join([*([] if is_active else [str(Path(sys.executable).parent)]), *os.get_exec_path()])
 
 
 def _values(attempt: "Attempt") -> dict[str, Any]:
@@ -277,53 +301,43 @@ def _json(text: str) -> Any:
     return [json.loads(line) for line in text.splitlines() if line.strip()]
 
 
-def _table(text: str, suffix: str) -> list[dict[str, Any]]:
-    def typed(field: str) -> Any:
+def _typed(text: str) -> Any:
+    """A number if it is one. Commas may separate thousands, so 0,25 stays text."""
+    has_thousands = re.fullmatch(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?", text)
+    for kind in (int, float):
         with suppress(ValueError):
-            return loosened(float(field))
-        return field
+            return kind(text.replace(",", "") if has_thousands else text)
+    return text
 
+
+def _table(text: str, suffix: str) -> list[dict[str, Any]]:
     header, *rows = [
         row for row in csv.reader(io.StringIO(text), delimiter="\t" if suffix == ".tsv" else ",") if row
     ] or [[]]
     if not rows or any(len(row) > len(header) for row in rows):
         raise ValueError("expected a line of names, and then lines with a value for each")
     return [
-        {name.strip(): typed(field) for name, field in zip(header, row, strict=False) if field.strip()} for row in rows
+        {name.strip(): _typed(field) for name, field in zip(header, row, strict=False) if field.strip()} for row in rows
     ]
 
 
-def _unknown_options(script: str, tree: ast.Module, words: list[str]) -> Iterator[str]:
+def _option_faults(script: str, tree: ast.Module, words: list[str]) -> Iterator[str]:
     """Only where the script defines all its options in plain sight, with argparse."""
-    calls = [node for node in ast.walk(tree) if isinstance(node, ast.Call)]
-    added = [call for call in calls if isinstance(call.func, ast.Attribute) and call.func.attr == "add_argument"]
-    parsers = {ast.unparse(call.func).rpartition(".")[0] for call in added}
-    options = [getattr(argument, "value", None) for call in added for argument in call.args]
-    made = {
-        ast.unparse(node.targets[0])
-        for node in ast.walk(tree)
-        if isinstance(node, ast.Assign)
-        and re.fullmatch(r"(?s)(argparse\.)?ArgumentParser\(.*", ast.unparse(node.value))
-    }
-    is_lent = any(
-        ast.unparse(part) in parsers for call in calls for part in (*call.args, *(each.value for each in call.keywords))
-    )
     source = ast.unparse(tree)
-    if (
-        not added
-        or parsers - made
-        or is_lent
-        or not all(isinstance(option, str) for option in options)
-        or re.search(r"parse_known|REMAINDER|parents=|add_subparsers|add_\w+_group|sys\.argv", source)
-    ):
+    calls = [node for node in ast.walk(tree) if isinstance(node, ast.Call)]
+    added = [call for call in calls if getattr(call.func, "attr", "") == "add_argument" and call.args]
+    options = [getattr(argument, "value", None) for call in added for argument in call.args]
+    parsers = re.findall(r"(\w+) = (?:argparse\.)?ArgumentParser\(", source)
+    if len(parsers) != 1 or not all(isinstance(option, str) for option in options):
         return
-    for word in words:
-        option = word.partition("=")[0]
-        if re.fullmatch(r"--\w[\w.-]*", option) and not any(
-            str(known).startswith((option, option.replace("--no-", "--"))) for known in options
-        ):
-            yield f"{script} has no option {option}{suggest(option, map(str, options))}"
-    for call in added:
-        option = str(getattr(call.args[0], "value", "")) if call.args else ""
-        if "type=bool" in ast.unparse(call) and re.search(rf"{re.escape(option)}[ =]\{{[^{{}}?]*\}}", " ".join(words)):
-            yield f"{script}:{call.lineno}: with type=bool, argparse reads 'false' as true; write {option}={{SETTING?1}}"
+    uses = re.findall(rf"\b{parsers[0]}\b(?! = |\.(?:add_argument|parse_args|error|set_defaults)\()", source)
+    if uses or "parse_args()" not in source or re.search(r"REMAINDER|parents=|sys\.argv", source):
+        return
+    known, line = ["--help", *map(str, options)], " ".join(words)
+    for option in re.findall(r"(?<!\S)--\w[\w.-]*(?![^\s=])", line):
+        if not any(name.startswith((option, option.replace("--no-", "--"))) for name in known):
+            yield f"{script} has no option {option}{suggest(option, known[1:])}"
+    for call in (call for call in added if re.search(r"type=bool\b", ast.unparse(call))):
+        option = ast.literal_eval(call.args[-1])
+        if found := re.search(rf"(?<!\S){re.escape(option)}[ =]\{{({_NAME})\}}", line):
+            yield f"{script}:{call.lineno}: type=bool reads 'false' as true; write {option}={{{found[1]}?1}}"

@@ -12,15 +12,20 @@ from switchback.model.document import ColumnName, Document, WorkspacePath, one_o
 from switchback.model.experiment import RESERVED, Columns, Experiment, Goal
 from switchback.model.values import Settings, Strict, Whole
 
-_SECONDS = {"s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60, "h": 3600, "hour": 3600, "d": 86400}
-_SECONDS |= {"day": 86400, "hr": 3600}
+_TIME_UNITS = {
+    1: "s sec secs second seconds",
+    60: "m min mins minute minutes",
+    3600: "h hr hour hours",
+    86400: "d day days",
+}
+_SECONDS = {unit: seconds for seconds, units in _TIME_UNITS.items() for unit in units.split()}
 _BYTES = {f"{letter}{end}": 1000**power for power, letter in enumerate("mgt", 2) for end in ("", "b")}
 _BYTES |= {f"{letter}ib": 1024**power for power, letter in enumerate("mgt", 2)}
 
 
 def _amount(given: Any, units: dict[str, int], example: str) -> float:
     """`2 GB` in bytes, or `1 h 30 min` in seconds."""
-    text, part = str(given).lower(), r"(\d{1,9}(?:\.\d+)?) ?([a-z]+?)(?:(?<=[a-z])s)?(?![a-z]) ?"
+    text, part = str(given).lower(), r"(\d{1,9}(?:\.\d+)?) ?([a-z]+) ?"
     amount = sum(float(number) * units.get(unit, math.nan) for number, unit in re.findall(part, text))
     if re.sub(part, "", text) or not amount > 0:
         raise ValueError(f"'{given}' must be a positive number with a unit, such as {example}")

@@ -1,6 +1,5 @@
 """Running a job's fits side by side, each in a process and a folder of its own, on a copy of the snapshot."""
 
-import glob
 import json
 import os
 import re
@@ -40,11 +39,10 @@ class Attempt:
 
     settings: Settings
     seed: int
+    root: Path  # of the workspace
     folder: Path
     directory: Path  # where it runs
     log_start: int = 0
-    started: int = 0  # by the file system's clock
-    is_resumed: bool = False
     has_returned: bool = False  # so whatever its process did next does not matter
 
     @property
@@ -60,16 +58,6 @@ class Attempt:
         with (self.folder / LOG).open("rb") as stream:
             stream.seek(max(self.log_start, stream.seek(0, os.SEEK_END) - last if last else 0))
             return stream.read().decode(errors="replace")
-
-    def written(self, pattern: str) -> Path:
-        """The one file of that name that this attempt wrote. `*` stands for any text."""
-        full = os.path.join(self.directory, pattern)  # noqa: PTH118
-        paths = map(Path, glob.glob(glob.escape(full).replace("[*]", "*"), recursive=True))  # noqa: PTH207
-        found = [path for path in paths if path.is_file() and path.stat().st_ctime_ns >= self.started]
-        if len(found) != 1:
-            name = "{result}" if pattern == str(self.result) else pattern
-            raise ValueError(f"it wrote {len(found)} files like {name}" if found else f"it did not write {name}")
-        return found[0]
 
 
 class Pool:
@@ -90,7 +78,7 @@ class Pool:
         self.may_preload = True
 
     def run(self) -> None:
-        self._data = {name: snapshots.signature(self.root / name) for name in self.lock.pins}
+        self._data = self._signatures()
         snapshots.require_pins(self.root, self.lock)
         needed = self.program.resources.gpus
         if needed > len(self.job.capacity.gpus):
@@ -110,13 +98,16 @@ class Pool:
                 finally:
                     self._stop()
 
+    def _signatures(self) -> list[snapshots.Signature]:
+        return [snapshots.signature(self.root / name) for name in self.lock.pins]
+
     def _stop(self) -> None:
         self.is_stopped = True
         for slot in self._slots:
             slot.dismiss()
 
     def take(self) -> Fit | None:
-        """Each cell is tried once, and then the longest go first, so that no core is left with a long one at the end."""
+        """Each cell is tried once; then the longest go first, so that no long fit is left to run alone."""
         with self._turn:
             if self.is_stopped or not self._waiting:
                 return None
@@ -135,14 +126,15 @@ class Pool:
             return fit
 
     def finish(self, fit: Fit, outcome: Outcome) -> None:
-        if changed := [name for name, before in self._data.items() if snapshots.signature(self.root / name) != before]:
-            self._data = {name: snapshots.signature(self.root / name) for name in self.lock.pins}
+        if (now := self._signatures()) != self._data:
             if changed := snapshots.changed_pins(self.root, self.lock):
-                self._data = dict.fromkeys(self._data, (("", 0, 0, 0),))
+                for slot in self._slots:  # their checkpoints may have seen the changed data
+                    (slot.folder / UNFINISHED).unlink(missing_ok=True)
                 raise InputError(
                     f"{', '.join(changed)} changed while {self.lock.study} was running, so the fits under way were "
                     "dropped; nothing may write to pinned data, and a fit has its own folder for that"
                 )
+            self._data = now
         self.job.finish(fit, outcome)
         with self._turn:
             if fit.cell not in self._seconds and len(self._waiting) < 1000:
@@ -161,7 +153,8 @@ class Slot:
     def __init__(self, pool: Pool, number: int) -> None:
         self.pool, self.lock, self.needs = pool, pool.lock, pool.program.resources
         self.gpus = pool.job.capacity.gpus[number * self.needs.gpus :][: self.needs.gpus]
-        self.spare = pool.scratch / str(number)
+        self.folder = self.spare = pool.scratch / str(number)
+        self.is_idle = True
         self.pristine: dict[str, tuple[int, ...]] = {}
         self.worker: subprocess.Popen[bytes] | None = None
         self.preload: list[str] = []
@@ -201,8 +194,6 @@ class Slot:
                 self.worker.kill() if self.is_idle else None
                 self.worker.wait()
                 self.worker.stdout.close()  # type: ignore[union-attr]
-
-    is_idle = True
 
     def dismiss(self) -> None:
         """The worker then stops its fit, and ends."""
@@ -288,13 +279,13 @@ class Slot:
     # The fit's folder
 
     def _set_up(self, fit: Fit) -> Attempt:
-        folder = self.pool.job.folder(fit).resolve()
+        folder = self.folder = self.pool.job.folder(fit).resolve()
         is_resumed = (folder / UNFINISHED).exists()
         if not is_resumed and folder.exists():  # a finished fit's checkpoint must not stand in for a new fit
             folder.rename(tempfile.mkdtemp(dir=folder.parent, prefix=f"{folder.name}.earlier-"))
         folder.mkdir(exist_ok=True)
         directory = self.pool.root if self.lock.snapshot is None else folder / guard.COPY
-        attempt = Attempt(dict(self.lock.cells[fit.cell].settings), fit.seed, folder, directory, is_resumed=is_resumed)
+        attempt = Attempt(dict(self.lock.cells[fit.cell].settings), fit.seed, self.pool.root, folder, directory)
         if is_resumed:
             for stale in (attempt.result, folder / guard.NOTES):
                 stale.unlink(missing_ok=True)
@@ -313,7 +304,6 @@ class Slot:
                 frozen |= {str(parent) for name in frozen for parent in Path(name).parents}
                 self.pristine = {name: _state(directory / name) for name in frozen}
         (folder / UNFINISHED).touch()
-        attempt.started = (folder / UNFINISHED).stat().st_ctime_ns
         return attempt
 
     def _tidy(self, attempt: Attempt) -> None:
@@ -401,14 +391,10 @@ class Slot:
             cause = raised[0][:500] + "".join(f" ({file}:{line})" for file, line in lines[-1:])
         else:
             cause = f"its process ended with status {status}" + "".join(f": {line[:500]}" for line in last)
-        for word in re.findall(r"[\w./-]*\w", cause)[:50]:
-            for name in (word, f"{word}.py"):
-                if (
-                    not name.startswith("/")
-                    and os.path.isfile(self.pool.root / name)
-                    and not (attempt.directory / name).exists()
-                ):
-                    return f"{cause}; {name} was not frozen, so list it under `data` or `code`"
+        words = re.findall(r"(?<![\w./-])[\w.][\w./-]{0,80}", cause)
+        for name in (name for word in words for name in (word.rstrip("."), f"{word}.py")):
+            if (self.pool.root / name).is_file() and not (attempt.directory / name).exists():
+                return f"{cause}; {name} was not frozen, so list it under `data` or `code`"
         if re.search("CUDA|GPU", cause) and not self.gpus and self.lock.snapshot is not None:
             return f"{cause}; a fit sees no GPU unless `resources` asks for one"
         return cause

@@ -2,8 +2,10 @@
 
 import ast
 import math
+import os
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -22,7 +24,8 @@ if TYPE_CHECKING:
 
 ASSUMED_MEMORY = 2 * 10**9  # what a cluster is asked for, for a fit that declares none
 ASSUMED_SECONDS = 3600
-_READS = re.compile(r"(.*\.)?(load\w*|read_\w+|genfromtxt|fromfile|imread|ImageFolder|open)")
+_READS = re.compile(r"(.*\.)?(load\w*|read_\w+|genfromtxt|fromfile|imread|ImageFolder|open)|.*datasets\.\w+")
+OUTPUT = re.compile(r"(?i)out|save|log|ckpt|checkpoint|result|resume|cache|dest|dump|^-o$")  # in the name of an option
 
 
 class ProgramKeys(Needs):
@@ -45,10 +48,10 @@ class Program(OwnExperiment, Needs):
         """What the fit has left as its result. Raises ValueError if that is absent or unreadable."""
         raise NotImplementedError
 
-    def uses_this_python(self) -> bool:
+    def uses_this_python(self, root: Path) -> bool:
         return True
 
-    def method(self) -> Any:
+    def method(self, root: Path) -> Any:
         """As JSON, all of the experiment that could change what a fit gives."""
         return [self.setup(()), self.resources.threads, self.resources.gpus]
 
@@ -84,51 +87,57 @@ class Program(OwnExperiment, Needs):
 
     def faults(self, lock: Lock, root: Path, sources: user_code.Sources) -> Iterator[str]:
         """Those that reading the code can find. A pilot finds the rest."""
-        frozen, prefix = [*(lock.snapshot or ()), *lock.pins], f"{root.resolve()}/"
+        prefix, frozen = f"{root.resolve()}/", {*(lock.snapshot or ()), *lock.pins}
+        frozen |= {str(parent) for name in frozen for parent in Path(name).parents}
 
         def is_unfrozen(name: str) -> bool:
-            name = name.removeprefix(prefix).removeprefix("./")
-            is_plain = re.fullmatch(r"\w[^\0\n]{0,200}", name) and ".." not in name
-            is_there = is_plain and ((root / name).is_file() or any((root / name).glob("*")))
-            return bool(is_there) and not any(
-                snapshots.is_within(name, [each]) or snapshots.is_within(each, [name]) for each in frozen
-            )
+            name = os.path.normpath(name.removeprefix(prefix))
+            is_there = re.fullmatch(r"(?!\.\./|/)[^\0\n]{1,80}", name) and (root / name).exists()
+            return bool(is_there) and name not in frozen and not snapshots.is_within(name, lock.pins)
 
         advice = "which would not be frozen; list it under `data`, or move it away if fits should not see it"
+        sees_all = self.uses_this_python(root) and not _extends_path(sources, lock)
         for module, place in sources.outside.items():
             top = module.partition(".")[0]
-            if unfrozen := next(filter(is_unfrozen, (f"{top}.py", f"{top}/__init__.py")), None):
-                yield f"{place} imports {unfrozen}, which would not be frozen; list it under `code`"
-            elif self.uses_this_python() and not user_code.is_installed(top) and not _extends_path(sources, lock):
+            beside = (f"{folder}/{top}{end}" for folder in (Path(place).parent, ".") for end in (".py", "/__init__.py"))
+            if unfrozen := next(filter(is_unfrozen, beside), None):
+                yield f"{place} imports {Path(unfrozen)}, which would not be frozen; list it under `code`"
+            elif sees_all and not user_code.is_installed(top):
                 yield f"{place} imports {top}, which is neither installed here nor among the frozen files"
         for file, tree in sources.trees.items():
             for line, name in _read_paths(tree) if file in sources.certain else ():
                 if is_unfrozen(name):
-                    yield f"{file}:{line} reads {name}, {advice}"
+                    yield f"{file}:{line} reads {name.removeprefix(prefix)}, {advice}"
             for line, text in user_code.strings(tree):
-                if text.startswith(prefix) and Path(text[:4000]).suffix and is_unfrozen(text):
-                    yield f"{file}:{line} names {text.removeprefix(prefix)}, {advice}"
-        absolute = re.compile(re.escape(prefix[:-1]) + r"(?![\w.-])/?([^\s'\";|&)]*)")
-        texts = {
-            f"{file}:{n}": line for file, text in sources.texts.items() for n, line in enumerate(text.split("\n"), 1)
-        }
+                if text.startswith(prefix) and is_unfrozen(text) and Path(text).is_file():
+                    yield f"{file}:{line} reads {text.removeprefix(prefix)}, {advice}"
         given = {value for cell in lock.cells.values() for value in cell.settings.values() if isinstance(value, str)}
-        for place, text in (texts | {f"the setting '{value}'": value for value in given} | self.words()).items():
-            if (found := absolute.search(text)) and not (found[1] and snapshots.is_within(found[1], lock.pins)):
-                yield f"{place} has the workspace's absolute path, which leads past the snapshot; make it relative"
-        yield from (
-            f"a cell names {name}, {advice}" for name in given if re.search(r"[./]", name) and is_unfrozen(name)
-        )
+        for name, place in ({name: "a cell" for name in given if is_path(name)} | self.inputs()).items():
+            if is_unfrozen(name) and not name.startswith(prefix):
+                yield f"{place} names {name}, {advice}"
+        texts = self.texts(root) | {f"the setting '{value}'": value for value in given}
+        for file, text in sources.texts.items():
+            texts |= {
+                f"{file}:{number}": line for number, line in enumerate(text.split("\n"), 1) if prefix[:-1] in line
+            }
+        for place, text in texts.items():
+            for name in re.findall(rf"(?<![\w.]){re.escape(prefix[:-1])}(?![\w.-])/?([^\s'\";|&)]*)", text):
+                if not snapshots.is_within(name, lock.pins) and not re.search(r"(^|/)bin/(python|activate)", name):
+                    yield f"{place} has the workspace's absolute path, which leads past the snapshot; make it relative"
 
-    def words(self) -> dict[str, str]:
-        """Texts of the experiment itself that may hold a path, each with what to call it."""
+    def inputs(self) -> dict[str, str]:
+        """Texts that may name a file for fits to read, each with where it stands."""
+        return {}
+
+    def texts(self, root: Path) -> dict[str, str]:
+        """Parts of the experiment that may hold a path, each under what to call it."""
         return {}
 
     # Running
 
     def cache_keys(self, lock: Lock, site: Site, fits: list[Fit]) -> list[str]:
         """The metrics' names are left out, so that a misspelled one can be amended without fitting again."""
-        shared = digest_of([user_code.identity(lock, site), self.method(), lock.values])
+        shared = digest_of([user_code.identity(lock, site), self.method(site.root), lock.values])
         cells = {name: value_text(to_json(lock.cells[name].settings)) for name in {fit.cell for fit in fits}}
         return [text_digest(f"{shared} {cells[fit.cell]} {fit.seed}")[:32] for fit in fits]
 
@@ -192,45 +201,33 @@ class Program(OwnExperiment, Needs):
             steps = range(max(map(len, lists.values()), default=0))
             trace = [{name: part[step] for name, part in lists.items() if step < len(part)} for step in steps]
         entries = [dict(_flat(entry)) if isinstance(entry, dict) else {self.metric: entry} for entry in trace]
-        return self._judged(lock, Outcome(Status.OK, dict(_flat(given)), entries))
+        outcome = self._with_status(Outcome(Status.OK, dict(_flat(given)), entries))
+        return _as_loose(outcome) if lock.values == "loose" else outcome
 
     def reread(self, lock: Lock, outcome: Outcome) -> Outcome:
-        if outcome.status == Status.FAILED and not outcome.provenance.get("lacks"):
+        if lock.values == "loose" or (outcome.status == Status.FAILED and "lacks" not in outcome.provenance):
             return outcome
-        kept = {key: value for key, value in outcome.provenance.items() if key not in ("error", "lacks")}
-        return (
-            outcome
-            if lock.values == "loose"
-            else self._judged(lock, Outcome(Status.OK, outcome.values, outcome.trace, provenance=kept))
-        )
+        provenance = {key: value for key, value in outcome.provenance.items() if key not in ("error", "lacks")}
+        return self._with_status(Outcome(Status.OK, dict(outcome.values), outcome.trace, provenance=provenance))
 
-    def _judged(self, lock: Lock, outcome: Outcome) -> Outcome:
-        """Give an outcome its status, and make numbers of the results that claims read."""
-        given = outcome.values
-        numbers = {name: _number(given[name]) for name in self.outcomes if name in given}
-        values = {name: value for name, value in given.items() if name not in numbers}
-        values |= {name: number for name, number in numbers.items() if number is not None and not math.isnan(number)}
-        unread = [name for name, number in numbers.items() if number is None and given[name] is not None]
-        values |= {f"result.{name}": given[name] for name in unread}
-        metric = numbers.get(self.metric)
-        if metric is not None and not math.isfinite(metric):
-            outcome.status, values[self.metric] = Status.DIVERGED, metric
-        elif lacks := next(
-            (n for n in self.outcomes if n not in numbers or n in unread or (n == self.metric and metric is None)), None
-        ):
-            if lacks in given or f"result.{lacks}" in given:
-                cause = f"its '{lacks}' is {value_text(given.get(lacks, given.get(f'result.{lacks}')))[:80]}, which is not a number"
-            else:
-                cause = f"it gave no '{lacks}'{suggest(lacks, given)}"
+    def _with_status(self, outcome: Outcome) -> Outcome:
+        """Also makes numbers of the results that claims read. One that is null or NaN is unknown."""
+        values, causes = outcome.values, {}
+        for name in self.outcomes:
+            number = _number(values.get(name))
+            if number is not None:
+                values[name] = None if math.isnan(number) and name != self.metric else number
+            elif values.get(name) is not None or (name == self.metric and name in values):
+                values[f"result.{name}"] = values.pop(name)
+            if f"result.{name}" in values and name not in values:
+                causes[name] = f"its '{name}' is {value_text(values[f'result.{name}'])[:80]}, which is not a number"
+            elif name not in values:
+                causes[name] = f"it gave no '{name}'{suggest(name, values)}"
+        if not math.isfinite(values.get(self.metric, 0.0)):
+            outcome.status = Status.DIVERGED
+        elif causes:
             outcome.status = Status.FAILED
-            outcome.provenance |= {"error": cause, "lacks": lacks}
-        values |= {name: None for name in numbers if name not in values and name not in unread}
-        if lock.values == "loose":
-            values = {name: float(value) if isinstance(value, bool) else value for name, value in values.items()}
-            is_kept = outcome.status != Status.DIVERGED
-            values = {n: v for n, v in values.items() if is_kept and (not isinstance(v, float) or math.isfinite(v))}
-            outcome.trace = [{n: float(v) if isinstance(v, bool) else v for n, v in e.items()} for e in outcome.trace]
-        outcome.values = values
+            outcome.provenance |= {"error": next(iter(causes.values())), "lacks": list(causes)}
         return outcome
 
     # Describing
@@ -245,6 +242,17 @@ class Program(OwnExperiment, Needs):
             capacity.gpus and not self.resources.gpus and lock.snapshot is not None
         )
         return f"Fits run {self.at_once(capacity)} at a time here.{hidden} `switchback pilot` shows how long one takes."
+
+
+def _as_loose(outcome: Outcome) -> Outcome:
+    """Truths are numbers; a diverged fit keeps no result, and no other keeps one that is not finite."""
+
+    def numbers(given: dict[str, Any]) -> dict[str, Any]:
+        return {name: int(value) if isinstance(value, bool) else value for name, value in given.items()}
+
+    values = {} if outcome.status == Status.DIVERGED else numbers(outcome.values)
+    finite = {name: value for name, value in values.items() if not isinstance(value, float) or math.isfinite(value)}
+    return replace(outcome, values=finite, trace=list(map(numbers, outcome.trace)))
 
 
 def _flat(given: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -265,14 +273,23 @@ def _number(value: Any) -> float | None:
         return None
 
 
+def is_path(text: str) -> bool:
+    return "/" in text or "." in text
+
+
 def _read_paths(tree: ast.Module) -> Iterator[tuple[int, str]]:
-    """Texts that are given straight to a call such as `np.load`, or to `open` for reading."""
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Call) and node.args and _READS.fullmatch(name := ast.unparse(node.func)):
-            modes = [text for part in (*node.args[1:2], *node.keywords) for _, text in user_code.strings(part)]
-            writes = name.endswith("open") and any(re.fullmatch(r"[bt]?[wax][bt+]*", mode) for mode in modes)
-            if isinstance(path := getattr(node.args[0], "value", None), str) and not writes:
-                yield node.lineno, path
+    """Texts that are given straight to a call such as `np.load`, or are the default of an option such as --data."""
+    for call in (node for node in ast.walk(tree) if isinstance(node, ast.Call)):
+        name, first = ast.unparse(call.func), getattr(call.args[0], "value", None) if call.args else None
+        named = {each.arg: getattr(each.value, "value", None) for each in call.keywords}
+        mode = named.get("mode") or (getattr(call.args[1], "value", "") if call.args[1:] else "")
+        path = None
+        if name.endswith("add_argument") and not OUTPUT.search(" ".join(map(ast.unparse, call.args))):
+            path = named.get("default") if re.search("data|file|path|dir", str(first)) else None
+        elif _READS.fullmatch(name) and not (name.endswith("open") and re.search("[wax]", str(mode))):
+            path = first or named.get("root")
+        if isinstance(path, str):
+            yield call.lineno, path
 
 
 def _extends_path(sources: user_code.Sources, lock: Lock) -> bool:

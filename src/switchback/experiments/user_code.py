@@ -131,6 +131,7 @@ def rules(root: Path, lock: Lock, also_readable: Iterable[Path] = ()) -> dict[st
     readable = [root / ".git", snapshots.PACKAGE, *(root / name for name in lock.pins), *also_readable]
     readable += [Path.home() / name for name in (".cache", ".config", ".local")]
     readable += [Path(tempfile.gettempdir()), *map(Path, sysconfig.get_paths().values())]
+    readable += [Path(os.environ[name]) for name in ("VIRTUAL_ENV", "CONDA_PREFIX") if name in os.environ]
     inside = {each for path in readable for each in (path, path.resolve()) if root in each.parents}
     return {"root": str(root), "snapshot": lock.snapshot, "readable": sorted(map(str, inside))}
 

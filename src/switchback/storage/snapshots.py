@@ -24,12 +24,13 @@ _MAX_OTHER_FILES, _MAX_OTHER_BYTES = 200, 5_000_000  # in one top-level folder; 
 
 PACKAGE = Path(__file__).resolve().parents[1]
 _CODE = re.compile(r"\.(py[ix]?|sh|bash|[rR]|jl|lua|[cm]?js|ts|rb|pl|m|[ch](pp)?|cc|cuh?|rs|go|java|f90|stan|awk)$")
-_DOCUMENT = re.compile(r"\.(md|rst|tex|bib|ipynb|html|svg|log|out|lock)$|^(LICEN[CS]E|COPYING)")
+_DOCUMENT = re.compile(r"\.(md|rst|tex|bib|ipynb|html|svg|log|out)$|^(LICEN[CS]E|COPYING)")
 _CLUTTER = re.compile(r"(__pycache__|\.DS_Store|\.ipynb_checkpoints|\.git.*|.*\.egg-info)$")
 _OUTPUT_FOLDERS = ("wandb", "mlruns", "lightning_logs", "multirun", "outputs", "runs", "logs", "build", "dist")
 _SECRET_NAME = re.compile(r"(?i)\.(pem|key|env)$|^id_(rsa|ed25519|ecdsa)|secret|credential|passw|(\b|_)token(\b|_)")
 _SECRET_TEXT = re.compile(
-    rb"-----BEGIN [A-Z ]*PRIVATE KEY|\b(AKIA[0-9A-Z]{16}|(gh[pousr]_|github_pat_|hf_|sk-|xox[abp]-)(?=[\w-]*[A-Z])[\w-]{30,})"
+    rb"-----BEGIN [A-Z ]*PRIVATE KEY|\bAKIA[0-9A-Z]{16}"
+    rb"|\b(gh[pousr]_|github_pat_|hf_|sk-|xox[abp]-)(?=[\w-]*[A-Z])[\w-]{30,}"
     rb"|://\w+:[^\s@/{$]{6,}@"
     rb"|(?i:(api_?key|access_?key|login\(key|password|secret\w{0,12}|token)[\"'\]]{0,2} ?[:=] ?)"
     rb"([\"'](?=[^\s\"']*\d)(?=[^\s\"']*[a-zA-Z])[\w/+=!@#-]{12,}[\"']|(?=[\w/+-]*\d)[\w/+-]{24,}\s)"

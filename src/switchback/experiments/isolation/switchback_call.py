@@ -27,12 +27,12 @@ SECONDS_TO_TIDY = 30  # for exit handlers, once the result is safe
 def import_file(path: str, name: str, folders: list[str]) -> ModuleType:
     """Under its real name, by which a spawned process or a pickle finds it again, unless that name is taken."""
     sys.path[:0] = folders
-    top = sys.modules.get(name.partition(".")[0])
-    if name and (top is None or str(getattr(top, "__file__", None) or folders[0]).startswith(folders[0])):
-        if top or name.partition(".")[0] not in sys.builtin_module_names:
-            module = importlib.import_module(name)
-            if os.path.realpath(str(module.__file__)) == os.path.realpath(path):
-                return module
+    top = name.partition(".")[0]
+    loaded = sys.modules.get(top)
+    if name and (not loaded or str(getattr(loaded, "__file__", "") or folders[0]).startswith(folders[0])):
+        module = importlib.import_module(name)
+        if Path(getattr(module, "__file__", None) or "").resolve() == Path(path).resolve():
+            return module
     spec = importlib.util.spec_from_file_location(f"switchback_user_{Path(path).stem}", path)
     assert spec and spec.loader
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)

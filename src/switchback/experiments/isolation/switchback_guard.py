@@ -1,6 +1,7 @@
 """Keeps Python code to what was frozen. A command may bring its own Python, so this is written for 3.8 and later."""
 
-# ruff: noqa: PTH - this runs on every open() and import, and pathlib would triple its cost
+# This runs on every open() and import, and pathlib would triple its cost.
+# ruff: noqa: PTH100, PTH110, PTH113, PTH114, PTH118, PTH120, PTH123
 
 from __future__ import annotations
 
@@ -23,7 +24,7 @@ _STARTS = ("subprocess.Popen", "os.exec", "os.posix_spawn", "os.system")
 
 
 class Guard:
-    """Imports from the workspace come from the frozen copy, and its other files can be read only as they were frozen."""
+    """The workspace's modules come from the frozen copy, and its files can be read only as they were frozen."""
 
     def __init__(self, rules: dict[str, Any], copy: str, tell: Callable[[str], None]) -> None:
         self.root, self.snapshot, self.copy, self.tell = rules["root"] + "/", rules["snapshot"], copy, tell
