@@ -17,6 +17,7 @@ from switchback.model.lock import Claim, Lock
 from switchback.model.plan import Plan
 from switchback.model.wording import percent, plural, some_of
 
+DEFAULT_POWER = 0.8
 MOST_SEEDS = 100_000
 CAUTION = 0.8  # the confidence of the upper limit that is put on a measured spread
 _STEPS = 2**32  # into which a range of true means is cut for bisection
@@ -94,7 +95,12 @@ def upper_limit(sd: float, seeds: int) -> float:
 
 
 def assess(
-    lock: Lock, claim: str, sd: float, effect: float | None = None, power: float = 0.8, measured_on: int | None = None
+    lock: Lock,
+    claim: str,
+    sd: float,
+    effect: float | None = None,
+    power: float = DEFAULT_POWER,
+    measured_on: int | None = None,
 ) -> Power:
     """`effect` is the true mean to plan for; for a band it defaults to 0, or to its middle if it does not hold 0."""
     if claim not in lock.claims or not (estimate := lock.claims[claim].estimate):

@@ -140,9 +140,9 @@ def _weigh(claim: Claim, scope: Scope) -> Weighed:
         counted = f"gate: {count_in_words(scope, claim.gate)}"
         return Weighed(UNSURE._replace(tally=gate.tally), UNSURE, reason, counted, is_gated=True)
     holds = as_truth(scope.evaluate(claim.holds or "true"))
-    reason = None if holds.value is not None else scope.faults[0] if scope.faults else _VOID
+    why = None if holds.value is not None else scope.faults[0] if scope.faults else _VOID
     alternative = as_truth(scope.evaluate(claim.alternative.holds)) if claim.alternative else UNSURE
-    return Weighed(holds, alternative, reason, count_in_words(scope, claim.holds or "true"))
+    return Weighed(holds, alternative, why, count_in_words(scope, claim.holds or "true"))
 
 
 def _on_every_seed(parts: list[Weighed]) -> Weighed:
