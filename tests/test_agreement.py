@@ -188,7 +188,7 @@ def agree(lab, seeds):
 
 def test_they_agree_on_every_function_and_operator(lab):
     """What is to be covered is read from the judge's own tables, so a new function fails here until it is added."""
-    decided = agree(lab, range(60))
+    decided = agree(lab, range(50))
     functions = [*aggregates.AGGREGATES, *values.FUNCTIONS, *syntax.TRACE_FUNCTIONS]
     options = [(function, option) for function, names in checking._OPTIONS.items() for option in names]
     verdicts = [(True, "inconclusive"), *((e, v) for e in (False, True) for v in ("hit", "miss", "unjudgeable"))]

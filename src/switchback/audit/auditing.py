@@ -61,7 +61,7 @@ def audit(workspace: Workspace, study: str, version: int | None = None) -> Audit
         caveat=uncertainty.CAVEAT if has_intervals else "No Δ has an interval over the evaluation data.",
         differences=differences or [],
         across_seeds=across_seeds or [],
-        can_rescore=readout_checks.applies(lock),
+        can_rescore=bool(readout_checks.readout_of(lock)),
     )
 
 

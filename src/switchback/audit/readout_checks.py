@@ -2,18 +2,18 @@
 
 import itertools
 import math
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from switchback.audit.design import Design
 from switchback.audit.evidence import Evidence, Notes
 from switchback.audit.uncertainty import blocks_of
-from switchback.experiments.readout import Readout
 from switchback.model.audit import Rescoring
 from switchback.model.lock import Lock
 from switchback.model.outcome import Fit
 from switchback.storage.cache import Cache
 
 if TYPE_CHECKING:
+    from switchback.experiments.readout import Readout
     from switchback.experiments.readout.settings import FeatureSet
 
 LARGE_REBOUND = 0.05  # bits
@@ -23,18 +23,19 @@ CHUNK = 4096
 _SCORES = {"valid": "val_bpc", "test": "test_bpc"}
 
 
-def applies(lock: Lock) -> bool:
-    return isinstance(lock.experiment, Readout)
+def readout_of(lock: Lock) -> "Readout | None":
+    """By name, so that the audit of another kind of experiment need not import this one."""
+    return cast("Readout", lock.experiment) if lock.experiment.kind == "readout" else None
 
 
 def beside_delta(lock: Lock) -> list[str]:
     """Outcomes that qualify a Δ, and so are shown next to it."""
-    return ["swing", "rebound"] if applies(lock) else []
+    return ["swing", "rebound"] if readout_of(lock) else []
 
 
 def check(design: Design, notes: Notes) -> None:
     evidence = design.evidence
-    if not isinstance(readout := design.lock.experiment, Readout):
+    if not (readout := readout_of(design.lock)):
         return
     for name, values in design.cells.items():
         for column, due in _from_the_paper(values).items():
@@ -135,7 +136,7 @@ def _check_grade_one(design: Design, notes: Notes) -> None:
 
 def rescore(evidence: Evidence) -> Rescoring | None:
     """Score the cached weights again. None if they, or the corpus, are not at hand."""
-    if not isinstance(readout := evidence.lock.experiment, Readout):
+    if not (readout := readout_of(evidence.lock)):
         return None
     from switchback.experiments.readout.corpus import symbols_at_hand
 
@@ -167,7 +168,7 @@ def rescore(evidence: Evidence) -> Rescoring | None:
 
 
 def _bits_per_character(
-    readout: Readout, settings: "FeatureSet", seed: int, text: bytes, weights: list[bytes]
+    readout: "Readout", settings: "FeatureSet", seed: int, text: bytes, weights: list[bytes]
 ) -> list[float]:
     """In plain float64: one character at a time, with NumPy's own tanh, exp and log."""
     import numpy as np
