@@ -163,7 +163,10 @@ def test_each_method_is_tuned_along_its_own_setting_whatever_its_values(project)
     )
     figure = drawn(study, "tuning")
     depth, hidden = figure.axes
-    for axes, label, names in ((depth, "model=tree", ["2", "8", "∞", "null"]), (hidden, "model=net", ["[64]", "[64, 64]"])):
+    for axes, label, names in (
+        (depth, "model=tree", ["2", "8", "∞", "null"]),
+        (hidden, "model=net", ["[64]", "[64, 64]"]),
+    ):
         line = points(axes, label)
         assert line[:, 1].tolist() == [scores[name.replace("∞", "inf").replace("null", "None")] for name in names]
         for name, (x, _) in zip(names, axes.transData.transform(line), strict=True):
@@ -350,6 +353,13 @@ def test_twenty_requested_traces_can_be_told_apart(project, colour):
     lines = [line for axes in figure.axes for line in axes.lines]
     assert sorted(y for line in lines for x, y in line.get_xydata() if x == 1) == list(range(1, 21))
     assert {line.get_label() for line in lines} <= set(texts(figure))
+
+
+def test_equal_values_lie_on_the_line_of_equality(shipped):
+    axes = drawn(shipped("reservoir-robustness"), "validation-test").axes[0]
+    on_line = axes.transData.transform([(value, value) for value in (-0.01, 0, 0.003, 0.1)])
+    start, end = axes.transData.transform(points(axes, "equal"))
+    assert np.interp(on_line[:, 0], *np.transpose([start, end])) == pytest.approx(on_line[:, 1])
 
 
 def test_a_replication_takes_over_figures_and_sets_its_cells_against_the_originals(shipped):

@@ -101,6 +101,7 @@ class Chart:
     caption: str
     panels: list[Panel]
     is_diagram: bool = False  # no axes, and one unit of length in both directions
+    is_square: bool = False  # places are on the same scale as values
     remarks: list[str] = field(default_factory=list)  # sentences on what is left out
 
     def __post_init__(self) -> None:

@@ -148,6 +148,8 @@ class Layout:
             marks = [each.value for panel in panels for each in panel.thresholds]
             marks += [end for panel in panels for each in panel.regions if each.row is None for end in each[1:3]]
             fitted[axis] = scales.fitted(axis, values, ends, list(dict.fromkeys(marks)), 8 if panels[0].rows else 14)
+        if self.chart.is_square:
+            fitted |= {panel.place_axis: fitted[panel.value_axis] for panel in self.chart.panels}
         return fitted
 
     def _finish(self) -> None:
@@ -252,24 +254,28 @@ class Layout:
         return [self._lines(row, share * self.width, 4) for row in panel.rows]
 
     def _threshold_names(self, panel: Panel, length: float) -> dict[tuple[float, ...], list[str]]:
-        """With the value, where that has no room for a tick. Neighbours share a label if there are too many."""
+        """With the value, where that has no room for a tick. Neighbours share a label only if they must."""
         scale = self._scales[panel.value_axis]
         if not (shown := sorted(each for each in panel.thresholds if scale.low <= each.value <= scale.high)):
             return {}
         ticks, names = self._ticks(panel.value_axis, length, is_upright=not panel.rows), {}
-        size = math.ceil(len(shown) / (max(length // 34, 1)))
-        share = length / math.ceil(len(shown) / size)
+        size, share = math.ceil(len(shown) / max(length // LINE, 1)), length / len(shown)
         room, most = (min(share - 9, 70), 4) if panel.rows else (52, min(int(share / LINE), 4))
         for group in (shown[start : start + size] for start in range(0, len(shown), size)):
             values = tuple(each.value for each in group)
-            value = [number(values[0])] * (len(values) == 1 and values[0] not in ticks)
+            value = number(values[0]) * (len(values) == 1 and values[0] not in ticks)
             claims = " ".join(dict.fromkeys(claim for each in group for claim in each.claims))
-            names[values] = self._lines(claims, room, most - len(value)) + self._lines("".join(value), room, 1)
+            if _is_crowded(panel, length):
+                names[values] = self._lines(f"{claims} {value}", 75, 1)
+            else:
+                names[values] = self._lines(claims, room, most - bool(value)) + self._lines(value, room, 1)
         return names
 
     def _headroom(self, panel: Panel, width: float) -> float:
         names = self._threshold_names(panel, width) if panel.rows else {}
-        return LINE * max(map(len, names.values())) + 6 if names else 0
+        if not names:
+            return 0
+        return 7 + (_widest(names.values()) if _is_crowded(panel, width) else LINE * max(map(len, names.values())))
 
     def _draw_panel(
         self, panel: Panel, box: Box, left: float, title: list[str], labels: dict[float, list[str]]
@@ -277,7 +283,8 @@ class Layout:
         """Returns where its axis's title ends."""
         _, places, values = marks = self._marks(panel)
         if panel.rows:
-            pitch = max(LINE * max(map(len, self._row_labels(panel))) + 3, 17)
+            is_spread = any(np.any(np.mod(series.places, 1)) for series in panel.series)  # a place for each seed
+            pitch = max(LINE * max(map(len, self._row_labels(panel))) + 3, 24 if is_spread else 17)
             box = box._replace(height=pitch * len(panel.rows))
         elif self.chart.is_diagram:
             box = box._replace(height=box.width * (values.high - values.low) / (places.high - places.low))
@@ -313,7 +320,7 @@ class Layout:
                 self._rule((spot, box.bottom), (spot, box.bottom + 3), GREY)
                 self._write(lines, spot, box.bottom + 4, "center")
         top = box.bottom + 6 + LINE * max(map(len, ticks.values()), default=0)
-        title = self._axis_title(axis, max(box.width + 16, box.right - left))
+        title = self._axis_title(axis, box.right - left if self.width == NARROW else box.width + 8)
         centre = min(box.left + box.width / 2, box.right + 8 - _widest([title]) / 2)
         self._write(title, centre, top, "center")
         return top + LINE * len(title)
@@ -323,15 +330,18 @@ class Layout:
         length = box.width if panel.rows else box.height
         names = self._threshold_names(panel, length)
         shares = [self._scales[panel.value_axis].share(values) for values in names]
-        sizes = [_widest([lines]) + 9 if panel.rows else LINE * len(lines) for lines in names.values()]
+        is_level = panel.rows and not _is_crowded(panel, length)
+        sizes = [_widest([lines]) + 9 if is_level else LINE * len(lines) for lines in names.values()]
         spots = _spread([length * float(each.mean()) for each in shares], sizes, length)
         for lines, group, spot in zip(names.values(), shares, spots, strict=True):
             x, y = (box.left + spot, box.top - 5) if panel.rows else (box.right + 5, box.bottom - spot)
             for start, end in (_across(box, share, is_upright=bool(panel.rows)) for share in group):
                 self._rule(start, end, FAINT)
                 self._rule(end, (x, y), FAINT)
-            if panel.rows:
+            if is_level:
                 self._write(lines, x, y - LINE * len(lines), "center")
+            elif panel.rows:
+                self._write(lines, x - LINE / 2, y - 2, "left", turn=90)
             else:
                 self._write(lines, x + 1, y - LINE * len(lines) / 2, "left")
 
@@ -349,6 +359,11 @@ class Layout:
             self._write(lines, left + KEY, top, "left")
             left, height = left + width, max(height, LINE * len(lines))
         return top + height
+
+
+def _is_crowded(panel: Panel, length: float) -> bool:
+    """Whether each threshold's name gets only one line, which runs along the threshold."""
+    return 34 * len(panel.thresholds) > length
 
 
 def _across(box: Box, share: float, *, is_upright: bool) -> tuple[tuple[float, float], tuple[float, float]]:

@@ -150,13 +150,12 @@ def _chart(
     fits, is_trace = list(points), request.kind == "traces"
     for name, axis, label in (("x", x, request.x_label), ("y", y, request.y_label)):
         axis.label = label or axis.label
-        axis.spacing = (
-            "log" if name in request.log else "linear" if is_trace or (name == "x" and not is_square) else "any"
-        )
+        axis.spacing = "log" if name in request.log else "linear" if is_trace or name == "x" else "any"
     y.limits, x.has_origin = request.limits, x.has_origin and is_square
     if is_square:
-        x.holds = y.holds = values[np.abs(values) < LARGEST]
-        x.marks = y.marks = request.band or ()
+        y.holds, y.spacing = values[np.abs(values) < LARGEST], "log" if request.log else "any"
+    elif not is_trace and len(levels := np.unique(values[:, 0])) <= 7 and not np.any(levels % 1):
+        x.marks = levels.tolist()  # a few whole numbers, such as seeds
     if request.panels:
         divided = {name: members for _, name, members in _groups(subject, fits, request.panels)}
     else:
@@ -173,13 +172,13 @@ def _chart(
                 (_lines if is_trace else _dots)(name, look, [points[f] for f in mine]) for name, look, mine in drawn
             ]
             if is_square:
-                ends = [min(y.holds), max(y.holds)]
+                ends = [np.min(y.holds), np.max(y.holds)]
                 series.append(Series("equal", Look(GREY, dashes=":", weight=0.7), ends, ends))
             places = {fit: points[fit][0][0] for _, _, mine in drawn for fit in mine}
             thresholds = [] if is_trace or is_square else subject.thresholds(request.y, places)
             axes = (replace(x), replace(y)) if is_trace else (x, y)
             panels += [Panel(title, *axes, series, (), thresholds, regions)] if drawn else []
-    return Chart(request.caption, panels)
+    return Chart(request.caption, panels, is_square=is_square)
 
 
 def _dots(label: str, look: Look, points: list[list[tuple[float, float]]]) -> Series:

@@ -24,6 +24,7 @@ class Scale:
     linear_share: float = 1.0  # the length from 0 to there, in decades
     marks: Sequence[float] = ()  # values that get a tick before any other
     is_whole: bool = False
+    has_only_marks: bool = False  # no value lies between them, so no tick does
 
     def forward(self, values: ArrayLike) -> Array:
         values = np.asarray(values, float)
@@ -57,7 +58,7 @@ class Scale:
             if len(self._apart(labels, length, extent)) == len(labels):
                 break
         marks = {mark: labels.get(mark, number(mark, 13)) for mark in self.marks if self.low <= mark <= self.high}
-        return self._apart(marks | labels, length, extent)
+        return self._apart(marks if self.has_only_marks else marks | labels, length, extent)
 
     def _apart(self, labels: dict[float, str], length: float, extent: Callable[[str], float]) -> dict[float, str]:
         """Each that has room beside those before it."""
@@ -98,6 +99,7 @@ def fitted(axis: Axis, data: Array, ends: Array, marks: Sequence[float], room_fo
     values = values[np.abs(values) < LARGEST] if np.any(np.abs(values) < LARGEST) else np.zeros(1)
     positive = values[values > 0]
     scale = Scale(values.min(), values.max(), marks=marks, is_whole=bool(np.all(values % 1 == 0) and np.ptp(values)))
+    scale.has_only_marks = bool(axis.marks) and bool(np.isin(values, marks).all())
     is_signed = axis.has_origin or scale.low < 0
     is_wide = not is_signed and positive.size > values.size / 2 and scale.high > 50 * np.quantile(positive, 0.1)
     ends = np.append(ends[np.abs(ends) < LARGEST], values)
@@ -105,7 +107,7 @@ def fitted(axis: Axis, data: Array, ends: Array, marks: Sequence[float], room_fo
     if positive.size and (axis.spacing == "log" or (axis.spacing == "any" and is_wide)):
         scale.is_log, scale.low = True, ends[ends > 0].min()
     elif axis.spacing == "any" and (sizes := np.abs(values[values != 0])).size:
-        small = float(np.quantile(sizes, 0.25))
+        small = float(np.quantile(sizes, 0.5 if sizes.max() < 1e3 * np.median(sizes) else 0.25))
         nearest = min((abs(mark) for mark in marks if abs(mark) > np.median(sizes) / 1e4), default=math.inf)
         if is_signed and nearest < math.inf:
             unit, is_cramped = nearest, sizes.max() > room_for * nearest

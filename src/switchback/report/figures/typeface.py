@@ -59,7 +59,7 @@ def wrapped(text: str, room: float, most: int) -> list[str]:
         if end < len(text) and is_last:
             return [*lines, text[: max(end - 3, 1)] + "…"]
         if end < len(text) and (space := text.rfind(" ", 0, end + 1)) > 0:
-            units = text.rfind(" (", end // 2, end)  # keep units in one piece
+            units = text.rfind(" (", end // 4, end)  # keep units in one piece
             end = units if units > 0 and ")" not in text[units:space] else space
         lines.append(text[: max(end, 1)])
         text = text[max(end, 1) :].lstrip()

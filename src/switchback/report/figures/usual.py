@@ -25,6 +25,7 @@ from switchback.report.figures.chart import (
     VERMILION,
     Axis,
     Chart,
+    Item,
     Look,
     Panel,
     Region,
@@ -84,6 +85,11 @@ def _looks(cells: Sequence[str], anchor: Sequence[str]) -> dict[str, Look]:
     others = (cell for cell in cells if cell not in anchor)
     looks = {cell: nth_look(index, "-") for index, cell in enumerate(others)}
     return looks | dict.fromkeys(anchor, Look(INK, "o", "--"))
+
+
+def _side_by_side(items: list[tuple[Stratum, Item]]) -> list[Item]:
+    """The first of each stratum, then the second of each, and so on."""
+    return [pair[1] for row in zip_longest(*grouped(items, lambda pair: pair[0]).values()) for pair in row if pair]
 
 
 def _title(*parts: str) -> str:
@@ -216,7 +222,7 @@ def comparison(subject: Subject) -> Chart | None:
 
 def estimates(subject: Subject) -> Chart | None:
     claims, study = {name: c.estimate for name, c in subject.lock.claims.items() if c.estimate}, subject.study
-    panels = []
+    panels, levels = [], dict[str, int]()
     for expression, names in grouped(claims, lambda name: claims[name].of).items():
         labels, series, regions, bounds = [], [], [], dict[float, dict[str, int]]()
         for row, name in enumerate(names):
@@ -225,10 +231,15 @@ def estimates(subject: Subject) -> Chart | None:
             places, known = row + 0.6 * ((np.arange(values.size) + 0.5) / values.size - 0.5), ~np.isnan(values)
             series.append(Series(_SEED, _SEED_LOOK, places[known], values[known], void=[row] * (not known.all())))
             labels.append(f"{name} {ruling.verdict}")
+            if len(read := {fit[1:] for fit in study.plan.selected(name)}) == 1:
+                ((stratum, cell),) = read
+                labels[-1] += "\n" + _title(*stratum, subject.names([cell])[1][cell])
             if found := ruling.estimate:
-                look = Look(BLUE, "D", weight=1.2)
-                series.append(Series("mean and interval", look, [row], [found.value], [(found.low, found.high)]))
-                labels[-1] += f"\n{wording.percent(found.confidence or estimate.confidence)} interval"
+                level = wording.percent(found.confidence or estimate.confidence)
+                look = nth_look(levels.setdefault(level, len(levels)))._replace(marker="D", weight=1.2)
+                series.append(
+                    Series(f"mean and {level} interval", look, [row], [found.value], [(found.low, found.high)])
+                )
             low, high = estimate.above, estimate.below
             regions += [Region("claimed", -math.inf if low is None else low, math.inf if high is None else high, row)]
             for bound in (end for end in (low, high) if end is not None):
@@ -272,20 +283,22 @@ def tuning(subject: Subject) -> Chart | None:
     if not (tune := subject.lock.tune):
         return None
     tried = {(choice.stratum, choice.cell): choice.means for choice in subject.study.verdicts.choices}
-    panels, metric = [], quoted(subject.lock.columns.metric)
+    found, metric = [], quoted(subject.lock.columns.metric)
     for stratum, anchor, among in _families(subject):
         for part in _split(subject, among, tune.over):
             means = {best: tried[stratum, best] for best in (*part, *anchor) if (stratum, best) in tried}
             tuned, looks = {best: subject.varying(list(means[best])) for best in means}, _looks(part, anchor)
             (shared, names), values = subject.names(list(looks), tune.over), subject.axis(metric, is_trimmed=True)
-            values.holds = [mean for best in means if (mean := means[best][best]) is not None]
+            ranked = (sorted(m for m in each.values() if m is not None)[:: -subject.better] for each in means.values())
+            values.holds = [mean for each in ranked for mean in each[: len(each) // 3 + 1]]
             for setting in tune.over:
                 if drawn := [best for best in means if setting in tuned[best]]:
                     places, axis = _places(subject, setting, [cell for best in drawn for cell in means[best]])
                     series = [s for c in drawn for s in _profile(subject, places, means[c], names[c], looks[c])]
                     ringed = [best for best in drawn if means[best][best] is not None]
                     series += [Series("chosen", _RING, [places[c] for c in ringed], [means[c][c] for c in ringed])]
-                    panels.append(Panel(_title(*stratum, shared), axis, values, series))
+                    found.append((stratum, Panel(_title(*stratum, shared), axis, values, series)))
+    panels = _side_by_side(found)
     caption = f"Tuning curves: {subject.lock.columns.metric} at each value tried{_over(tune.seeds, 'tuning ')}."
     is_joint = any(not series.label and not series.look.dashes for panel in panels for series in panel.series)
     caption += " A line joins the best that the other tuned settings gave." * is_joint
@@ -369,9 +382,8 @@ def traces(subject: Subject) -> Chart | None:
     parts = [family._replace(cells=part) for family in families for part in _split(subject, family.cells)]
     if is_crowded := len(parts) > MOST_PANELS:
         parts = [family._replace(cells=_leaders(subject, family.stratum, family.cells)) for family in families]
-    side_by_side = zip_longest(*grouped(parts, lambda part: part.stratum).values())
-    steps, panels = subject.axis(quoted(x), spacing="linear"), []
-    for stratum, anchor, among in (part for row in side_by_side for part in row if part):
+    panels = []
+    for stratum, anchor, among in _side_by_side([(part.stratum, part) for part in parts]):
         (shared, names), rest = subject.names(among), among[len(COLOURS) :]
         looks = dict.fromkeys(rest[:: math.ceil(len(rest) / MOST_UNNAMED) or 1], ("other cells", _UNNAMED))
         names |= {cell: subject.names([cell, *among])[1][cell] + " (anchor)" for cell in anchor}
@@ -380,7 +392,7 @@ def traces(subject: Subject) -> Chart | None:
         if whole := [each for each in series if each.label and len(each.values)]:
             axis = subject.axis(quoted(column), is_trimmed=True)
             axis.holds = _worth_seeing(whole, axis.better or -1)
-            panels.append(Panel(_title(*stratum, shared), steps, axis, series))
+            panels.append(Panel(_title(*stratum, shared), subject.axis(quoted(x), spacing="linear"), axis, series))
     caption, seeds = "Learning curves" + ", each beside its anchor's" * bool(anchors) + ".", len(lock.seeds)
     if seeds > 1:
         band = "their range" if seeds <= FEW_SEEDS else "its 95% t interval"
