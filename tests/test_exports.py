@@ -59,21 +59,21 @@ def test_macros_and_tables_give_the_numbers_of_a_tuned_comparison(project):
         ("sizes", "H1/value"): "0.3000",
         ("sizes", "c2/delta"): "+0.2000",
     }
-    uses = "".join(f"\\par is:\\result{{{study}}}{{{key}}}:" for study, key in expected)
+    uses = "".join(f"\\par is:\\studyresult{{{study}}}{{{key}}}:" for study, key in expected)
     text, log = compiled(project.workspace.reports, exported(project, "tuned", "sizes") + uses)
     assert re.findall(r"is:(.*):", text) == list(expected.values())
     assert re.search(rf"muon +0\.01 .*\+0\.0150\n.*{re.escape(f'[{low:+.4f}, {high:+.4f}]')}", text)
     assert re.search(r"c3 +3 +1\.3000 +150 +a1 +\+0\.3000", text)
     assert_fits_the_page(log)
     with pytest.raises(ValueError, match="No result H9/low in tuned"):
-        compiled(project.workspace.reports, "\\input{tuned.numbers.tex}\\result{tuned}{H9/low}")
+        compiled(project.workspace.reports, "\\input{tuned.numbers.tex}\\studyresult{tuned}{H9/low}")
 
 
 def test_users_text_is_typeset_as_it_reads(project):
     studies.awkward(project)
     body = exported(project, "awk_wärd") + "\\par\\tiny " + markup.latex(studies.AWKWARD)
     text, log = compiled(
-        project.workspace.reports, body + " \\result{awk_wärd}{H_1/verdict}", "\\usepackage[T1]{fontenc}"
+        project.workspace.reports, body + " \\studyresult{awk_wärd}{H_1/verdict}", "\\usepackage[T1]{fontenc}"
     )
     last = unicodedata.normalize("NFC", "".join(text.split("\f")[-2].split())).replace("∆", "Δ")
     assert last.startswith("".join(studies.AWKWARD[: studies.AWKWARD.index("²")].split()))

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import shutil
 from html.parser import HTMLParser
 from urllib.parse import unquote
@@ -14,6 +15,7 @@ from support import Project
 
 from switchback.model.outcome import Outcome, Status
 from switchback.report import comparison, publishing, tables
+from switchback.storage import seals
 
 
 class Page(HTMLParser):
@@ -65,6 +67,19 @@ def test_the_shipped_report_stands_alone(paper, tmp_path):
             assert ".." not in file
             assert (moved / (file or f"{name}.html")).is_file(), link
             assert not place or place in pages[file.removesuffix(".html") or name].texts, link
+    for study in paper.workspace.studies():
+        lock = paper.lock(study)
+        read = set(
+            re.findall(
+                r"\w+",
+                " ".join(
+                    f"{c.cells} {c.rule} {c.gate} {c.alternative and c.alternative.holds}" for c in lock.claims.values()
+                ),
+            )
+        )
+        columns = {*lock.columns.derived, *(lock.columns.outcomes if (moved / study / "cells.csv").exists() else [])}
+        headings = re.findall(r"<th[^>]*>(\w+)</th>", (moved / f"{study}.html").read_text())
+        assert read & columns <= set(headings), study
     first = pages["traverse-seed0"]
     for number in ("−0.0034", "0.0066"):
         assert number in first.texts["claim-R1"]
@@ -169,6 +184,23 @@ def test_a_damaged_study_loses_its_page_and_stops_no_other(project):
     assert set(pages) == {"index", "index.study"}
     assert "broken is damaged" in pages["index"].texts["page"]
     assert str(project.root) not in project.read("results/README.md") + project.read("reports/index.html")
+
+
+def test_a_corrected_verdict_is_shown_beside_the_recorded_one(released):
+    page = write(released, "scores")["scores.amendment-1"]
+    for text in (page.texts["verdicts"], released.read("results/scores/amendment-1/README.md")):
+        assert "recorded as miss" in text
+    assert page.texts["claim-Tie"].split()[0] == "hit"
+
+
+def test_a_second_record_and_a_false_seal_are_marked(project):
+    studies.sizes(project)
+    shutil.rmtree(project.root / "results/sizes")
+    project.record("sizes", lambda settings, seed: {"error": 1, "steps": 1})
+    seals.timestamp_path(project.workspace, project.lock("sizes")).write_bytes(b"no timestamp")
+    write(project, "sizes")
+    marks = dict(re.findall(r'<li class="(\w+)"><b>(?:<button[^>]*>)?(\w+)', project.read("reports/sizes.html")))
+    assert (marks["bad"], marks["open"], marks["good"]) == ("Seal", "Second", "Audit")
 
 
 def test_users_text_stays_text_in_markdown(project):

@@ -32,10 +32,13 @@ class Summary:
 
 def summaries(study: JudgedStudy) -> list[Summary]:
     """For each stratum and cell on the study's own seeds. A cell with no anchor has no Δ."""
-    differences, found = study.lock.columns.differences, {}
+    differences, found = study.lock.columns.differences, dict[tuple[Stratum, str], Summary]()
     for fit in study.plan.judged:
         if fit[1:] not in found:
             found[fit[1:]] = Summary(fit.stratum, fit.cell, {})
         for column in [*differences.values(), *(differences if fit in study.plan.anchors else [])]:
             found[fit[1:]].values.setdefault(column, []).append(study.table.value(fit, column))
-    return list(found.values())
+    groups = study.lock.tune.groups.values() if study.lock.tune else []
+    order = {cell: place for place, cells in enumerate(groups) for cell in cells}  # not that of the values chosen
+    strata = {stratum: place for place, stratum in enumerate(study.lock.strata)}
+    return sorted(found.values(), key=lambda each: (strata[each.stratum], order.get(each.cell, len(groups))))

@@ -10,7 +10,7 @@ from switchback.model import wording
 from switchback.model.audit import Audit
 from switchback.model.explanation import Explanation
 from switchback.model.lock import Claim, Lock
-from switchback.model.values import value_text
+from switchback.model.values import loosened, value_text
 from switchback.report import markup, tables
 from switchback.report.comparison import Summary
 from switchback.report.publishing import stem
@@ -18,8 +18,8 @@ from switchback.report.sheet import BLANK, Sheet
 
 MOST_CELLS = 2_500  # with macros; TeX has room for only so many names
 _NOT_IN_KEYS = re.compile(r"[^\w/.-]")
-_MACRO = r"""% \result{STUDY}{KEY} gives one number of a study. A key that is not here stops TeX with an error.
-\providecommand{\result}[2]{\ifcsname result:\detokenize{#1:#2}\endcsname\csname result:\detokenize{#1:#2}\endcsname
+_MACRO = r"""% \studyresult{STUDY}{KEY} gives one number of a study. A key that is not here stops TeX with an error.
+\providecommand{\studyresult}[2]{\ifcsname result:\detokenize{#1:#2}\endcsname\csname result:\detokenize{#1:#2}\endcsname
   \else\errmessage{No result \detokenize{#2} in \detokenize{#1}}\fi}
 \providecommand{\defineresult}[3]{\expandafter\gdef\csname result:\detokenize{#1:#2}\endcsname{#3}}
 """
@@ -55,7 +55,7 @@ def latex_files(
 
 
 def _exact(value: object) -> str:
-    return re.sub(r"^-(?=\d)", "−", value_text(value))
+    return re.sub(r"^-(?=\d)", "−", value_text(loosened(value)))
 
 
 def _frozen_numbers(lock: Lock) -> Iterator[tuple[str, str]]:
@@ -89,7 +89,9 @@ def _results(study: RecordedStudy, summaries: list[Summary]) -> Iterator[tuple[s
     groups = {(choice.stratum, choice.cell): choice.group for choice in study.verdicts.choices}
     for each in summaries[:MOST_CELLS]:
         place = "/".join([*each.stratum, groups.get((each.stratum, each.cell), each.cell)])
-        yield from ((f"{place}/{name}", _exact(value)) for name, value in lock.cells[each.cell].settings.items())
+        yield from (
+            (f"{place}/{name}", _exact(tables.setting(value))) for name, value in lock.cells[each.cell].settings.items()
+        )
         for column in each.values:
             show = wording.signed if column in tables.DELTAS else wording.number
             yield f"{place}/{column}", show(each.mean(column))

@@ -56,6 +56,8 @@ def _latex_character(character: str) -> str:
     if name := _TEXT.get(character):
         return f"\\{name}{{}}"
     if name := _MATH.get(character):
+        if not name.isalpha():
+            return f"\\ensuremath{{{{{name}}}}}"
         return f"\\ensuremath{{\\{name}}}" if name[1:] else f"\\ensuremath{{\\mathrm{{{name}}}}}"
     if character in "&%$#_{}":
         return "\\" + character

@@ -57,7 +57,8 @@ class Column:
 
     @cached_property
     def wraps(self) -> bool:
-        return not self.is_numeric and self.longest > _WRAPS_AT
+        is_prose = any(" " in field for field in self._widest)
+        return not self.is_numeric and self.longest > (_WRAPS_AT if is_prose else 1.3 * _WRAPS_AT)
 
     @cached_property
     def digits(self) -> float:

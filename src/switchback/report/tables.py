@@ -21,6 +21,7 @@ from switchback.report.sheet import BLANK, Sheet, Toned
 DELTAS = {"delta": "Δ", "test_delta": "Δ on test"}
 INTERVAL = f"{CONFIDENCE:.0%} interval"
 _FEW_OUTCOMES = 5  # are all shown, whether or not claims read them
+_FEW_SEEDS = 10
 _MOST_SETTINGS = 5  # with a column each
 
 
@@ -30,14 +31,14 @@ def toned(verdict: Verdict) -> Toned:
 
 def alternative(verdict: Verdict) -> Toned:
     """A rival prediction that misses is no failure, so it has words of its own."""
-    return Toned({Verdict.HIT: "supported", Verdict.MISS: "rejected"}.get(verdict, "undecided"), "plain")
+    return Toned({Verdict.HIT: "supported", Verdict.MISS: "rejected"}.get(verdict, "not decided"), "plain")
 
 
 def _numbers(values: Iterable[float | None]) -> list[str]:
     return list(map(wording.number, values))
 
 
-def _setting(value: Any) -> str:
+def setting(value: Any) -> str:
     """As registered, but for the last digits of a spaced or derived value."""
     is_long = isinstance(value, float) and len(repr(value)) > 10
     return BLANK if value is None else f"{value:.6g}" if is_long else value_text(value)
@@ -57,12 +58,12 @@ def _places(lock: Lock, places: Sequence[tuple[Sequence[str], str]]) -> list[tup
     found.append(("cell", [cell for _, cell in places]))
     if (names := _varying(lock))[_MOST_SETTINGS:]:
         return [*found, ("settings", [_label(lock, cell, names) for _, cell in places])]
-    return found + [(name, [_setting(lock.cells[cell].settings.get(name)) for _, cell in places]) for name in names]
+    return found + [(name, [setting(lock.cells[cell].settings.get(name)) for _, cell in places]) for name in names]
 
 
 def _label(lock: Lock, cell: str, names: list[str]) -> str:
     settings = lock.cells[cell].settings
-    return describe({name: _setting(settings[name]) for name in names if settings.get(name) is not None})
+    return describe({name: setting(settings[name]) for name in names if settings.get(name) is not None})
 
 
 def _varying(lock: Lock) -> list[str]:
@@ -113,7 +114,7 @@ def evidence(explanation: Explanation, most: int | None = None) -> Sheet:
 
 
 def throughout(explanation: Explanation) -> dict[str, str]:
-    """The columns that have one value in several rows, which a page states once. The value tested and its limit stay."""
+    """The columns with one value in several rows, which a page states once. The value tested and its limit stay."""
     found = {}
     for place, name in enumerate(explanation.header[:-2]):
         fields = [row.fields[place] for row in explanation.rows if row.fields[place]]
@@ -176,7 +177,7 @@ def summary(study: RecordedStudy, summaries: list[Summary]) -> Sheet:
 
 
 def per_seed(study: RecordedStudy, summaries: list[Summary]) -> Sheet:
-    """The values behind each estimate and each mean. Seeds are the rows, unless they are the fewer."""
+    """The values behind each estimate and each mean. Seeds are the columns, unless they are many."""
     lock, series = study.lock, []
     for name in (name for name, claim in lock.claims.items() if claim.estimate):
         values = per_seed_values(study.table, name)
@@ -187,7 +188,7 @@ def per_seed(study: RecordedStudy, summaries: list[Summary]) -> Sheet:
         for name in lock.columns.differences.values():
             texts = ["void" if text == BLANK else text for text in _numbers(each.values[name])]
             series.append((f"{label}: {name}", texts))
-    if len(series) <= len(lock.seeds):
+    if len(lock.seeds) > max(len(series), _FEW_SEEDS):
         return _sheet([("seed", list(map(str, lock.seeds)))], series)
     return Sheet(["value", *(f"seed {seed}" for seed in lock.seeds)], [[label, *texts] for label, texts in series])
 
@@ -223,7 +224,7 @@ def design(table: Table) -> Sheet:
     lock, fit_of = table.lock, {fit.cell: fit for fit in table.plan.fits}
     cells = {name: lock.cells[name] for name in lock.cell_ids}
     others = [
-        (column, [_setting(table.value(fit_of[name], column) if name in fit_of else None) for name in cells])
+        (column, [setting(table.value(fit_of[name], column) if name in fit_of else None) for name in cells])
         for column in lock.columns.derived
     ]
     partial = (c.strata if len(c.strata) < len(lock.strata) else [] for c in cells.values())
@@ -242,7 +243,10 @@ def seeds(lock: Lock) -> str:
 
 
 def protocol(lock: Lock) -> Sheet:
-    rows = [("seeds", seeds(lock)), *((name[:1].lower() + name[1:], text) for name, text in lock.experiment.describe())]
+    rows = [
+        ("judged on", seeds(lock)),
+        *((name[:1].lower() + name[1:], text) for name, text in lock.experiment.describe()),
+    ]
     rows += [("in every cell", shared)] if (shared := shared_settings(lock)) else []
     rows += [("tuning", tuning_rule(lock))] if lock.tune else []
     rows += [("anchor", ", ".join(f"{name} = {text}" for name, text in lock.anchor.items()))] if lock.anchor else []
