@@ -2,7 +2,7 @@ PYTHON ?= python3
 IN_VENV = .venv/bin/python -m
 INSTALL = $(IN_VENV) pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: install demo test slow-test lint bench kill-check slurm-check pins
+.PHONY: install demo test slow-test lint bench kill-check slurm-check pins wheel-check
 
 install: .venv/base.stamp
 
@@ -38,8 +38,17 @@ pins:
 		--constraint constraints.txt pyproject.toml | grep -vE '^(nvidia|cuda|triton)' > constraints.new
 	mv constraints.new constraints.txt
 
+# Needs uv. Every pinned dependency must have a wheel for each system and Python that the README names.
+wheel-check:
+	for system in x86_64-manylinux_2_28 aarch64-manylinux_2_28 aarch64-apple-darwin; do for python in 3.11 3.12 3.13; do \
+		MACOSX_DEPLOYMENT_TARGET=14 uv pip compile --quiet --python-platform $$system --python-version $$python --extra seal \
+			--only-binary :all: --no-binary connection-pool --constraint constraints.txt pyproject.toml >/dev/null || exit 1; \
+	done; done
+
 .venv/bin/python:
-	$(PYTHON) -c 'import sys; sys.exit("Switchback needs Python 3.11 or newer" if sys.version_info < (3, 11) else 0)'
+	$(PYTHON) -c 'import platform, sys; \
+		is_known = (3, 11) <= sys.version_info < (3, 15) and (sys.platform, platform.machine()) != ("darwin", "x86_64"); \
+		sys.exit(0 if is_known else "The pinned packages need Python 3.11 to 3.14, on Linux or a Mac with Apple silicon")'
 	$(PYTHON) -m venv .venv
 
 .venv/base.stamp: pyproject.toml constraints.txt | .venv/bin/python
