@@ -11,7 +11,6 @@ from types import SimpleNamespace
 
 import pytest
 from cryptography import x509
-from cryptography.hazmat.primitives.hashes import SHA256
 from services import Authority, Beacon, serving
 
 from switchback.audit import auditing
@@ -100,7 +99,7 @@ def certificates(path):
 def test_a_real_token_of_sigstores_verifies_against_the_shipped_chain_alone(shared_data):
     token, message = ((shared_data / f"timestamps/sigstore-prod.{end}").read_bytes() for end in ("tsr", "msg"))
     stamp = sealing.verify_timestamp(token, message, [])
-    assert (stamp.stated, stamp.own_root) == (datetime(2025, 12, 18, 17, 4, 39, tzinfo=UTC), None)
+    assert (stamp.stated, stamp.is_authors) == (datetime(2025, 12, 18, 17, 4, 39, tzinfo=UTC), False)
     assert (stamp.time - stamp.stated).seconds == 2  # its accuracy of a second, and the fraction that is cut off
     assert certificates(sealing.TRUSTED_CHAIN) == certificates(shared_data / "timestamps/sigstore-prod-chain.pem")
     backdated = token.replace(b"20251218", b"20251118")
@@ -113,7 +112,7 @@ def test_a_real_token_of_another_authority_needs_its_chain_and_outlives_its_cert
     token = (shared_data / "timestamps/identrust.tsr").read_bytes()
     chain = certificates(shared_data / "timestamps/identrust-chain.pem")
     stamp = sealing.verify_timestamp(token, b"hello", chain)
-    assert (stamp.stated, stamp.own_root) == (datetime(2025, 3, 11, 8, 52, 8, tzinfo=UTC), chain[0])
+    assert (stamp.stated, stamp.is_authors) == (datetime(2025, 3, 11, 8, 52, 8, tzinfo=UTC), True)
     with pytest.raises(ValueError, match="chain"):
         sealing.verify_timestamp(token, b"hello", [])
 
@@ -150,13 +149,15 @@ def test_only_a_hash_is_sent_and_only_on_request_and_openssl_accepts_the_token(p
 def test_an_authors_chain_is_never_trusted_even_under_sigstores_name(project, configure, server, tmp_path):
     namesake = Authority(tmp_path, "sigstore-tsa")
     server.on_post = namesake.answer
-    project.write("mine.pem", namesake.chain.read_text() + (tmp_path / "root.key").read_text())
+    project.write(
+        "mine.pem", namesake.chain.read_text() + sealing.TRUSTED_CHAIN.read_text() + (tmp_path / "root.key").read_text()
+    )
     configure(timestamp_chain="mine.pem")
     sealed(project)
     seal = status(project)
     assert (seal.trust, seal.is_valid, seal.problem) == (Trust.AUTHORS, False, None)
-    assert certificates(namesake.chain)[-1].fingerprint(SHA256()).hex() in seal.sentence
-    assert project.read("registrations/s.lock.pem") == namesake.chain.read_text()  # without the key
+    assert len(certificates(project.root / "registrations/s.lock.pem")) == 4
+    assert "PRIVATE KEY" not in project.read("registrations/s.lock.pem")
 
 
 @pytest.mark.usefixtures("as_if_shipped")
@@ -247,6 +248,13 @@ def test_sealed_seeds_follow_from_the_round_and_the_digest(project, server, beac
     assert (drawn(project).seeds, len(server.requests)) == (seeds, 2)
     assert (status(project).trust, auditing.audit(project.workspace, "s").failures) == (Trust.TRUSTED, [])
     assert verification.verify(project.workspace, "s").problems == []
+
+
+@pytest.mark.usefixtures("configure")
+def test_sealing_again_draws_the_seeds_of_a_study_that_runs_elsewhere(project):
+    lock = sealed(project, SEALED.replace('function: "train.py:run"', "external: A cluster."))
+    assert sealing.seal(project.workspace, lock).trust == Trust.AUTHORS
+    assert (lock.awaits_seeds, project.lock("s").awaits_seeds) == (True, False)
 
 
 def test_another_beacon_is_the_authors_even_under_quicknets_name(project, configure, monkeypatch, authority, beacon):

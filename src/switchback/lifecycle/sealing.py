@@ -60,7 +60,7 @@ class Seal:
 class Timestamp(NamedTuple):
     stated: datetime
     time: datetime  # the latest that the authority's accuracy allows
-    own_root: "Certificate | None"  # the last of the author's chain, unless the trusted chain vouches for it
+    is_authors: bool  # only the author's certificates vouch for it
 
 
 def require_libraries() -> None:
@@ -108,7 +108,7 @@ def verify_timestamp(token: bytes, message: bytes, own: list["Certificate"], non
         signer = next((each for each in chain if each.serial_number in signers), None)
         try:
             VerifierBuilder(tsa_certificate=signer, roots=chain, nonce=nonce).build().verify_message(response, message)
-            return Timestamp(stated, stated + timedelta(seconds=slack + 1), chain[-1] if chain is own else None)
+            return Timestamp(stated, stated + timedelta(seconds=slack + 1), chain is own)
         except (VerificationError, ValueError, OverflowError) as error:
             cause = _REFUSALS.get(str(error), "its signature does not lead to a known chain of certificates")
         if cause in _REFUSALS.values():
@@ -153,7 +153,7 @@ def check(workspace: Workspace, lock: Lock) -> Seal | None:
         return Seal(Trust.UNCHECKED, f"Its seal was not checked, which needs {_INSTALL}.")
     try:
         stamp = _stored(workspace, lock)
-        trust = Trust.AUTHORS if stamp and stamp.own_root else Trust.TRUSTED
+        trust = Trust.AUTHORS if stamp and stamp.is_authors else Trust.TRUSTED
         sentences = [_on_timestamp(workspace, lock, stamp)] if stamp else []
         if lock.sealed_seeds:
             trust, sentence = _on_seeds(workspace, lock, stamp)
@@ -175,13 +175,10 @@ def _stored(workspace: Workspace, lock: Lock) -> Timestamp | None:
 
 def _on_timestamp(workspace: Workspace, lock: Lock, stamp: Timestamp) -> str:
     text = f"Sigstore's timestamp shows that the lock existed by {_when(stamp.time)}."
-    if stamp.own_root:
-        from cryptography.hazmat.primitives.hashes import SHA256
-
+    if stamp.is_authors:
         text = (
-            f"A timestamp says that the lock existed by {_when(stamp.time)}, but it was checked against certificates "
-            "that the author supplied. It is evidence only if you trust the one whose SHA-256 is "
-            f"{stamp.own_root.fingerprint(SHA256()).hex()}."
+            f"A timestamp says that the lock existed by {_when(stamp.time)}, but that is evidence only if you trust "
+            f"every certificate in {seals.chain_path(workspace, lock).name}, which the author supplied."
         )
     with suppress(SwitchbackError, ValueError, TypeError):  # there is no record, or `verify` reports its damage
         recorded_at = records.read_unchecked(lock, workspace.record_folder(lock)).provenance.recorded_at
@@ -221,7 +218,7 @@ def _on_seeds(workspace: Workspace, lock: Lock, own: Timestamp | None) -> tuple[
     text += f"due at {_when(_due(seeds))}"
     if not own or own.time > _due(seeds):
         return Trust.UNSEALED, f"{text}, but this amendment may have been written once they were known."
-    if own.own_root or stamp.own_root or not _is_quicknet(seeds):
+    if own.is_authors or stamp.is_authors or not _is_quicknet(seeds):
         return Trust.AUTHORS, f"{text}. That they were unknown until then rests on what the author supplied."
     return Trust.TRUSTED, f"{text}, so they could not have been tried or picked before the lock was fixed."
 
@@ -269,7 +266,7 @@ def _stamped(workspace: Workspace, lock: Lock, *, names_round: bool) -> dict[Pat
             f"the answer of {url} is of no use: {error}. Nothing was changed; {advice} in config/config.yaml"
         ) from None
     chain = b"".join(each.public_bytes(Encoding.PEM) for each in own)  # and never a key that lay in the same file
-    files = {seals.chain_path(workspace, lock): chain} if stamp.own_root else {}
+    files = {seals.chain_path(workspace, lock): chain} if stamp.is_authors else {}
     return files | {seals.timestamp_path(workspace, lock): token}
 
 
@@ -293,13 +290,13 @@ def write_lock(workspace: Workspace, draft: Lock, *, seal: bool) -> Lock:
     return lock
 
 
-def seal(workspace: Workspace, lock: Lock) -> Seal:
-    """Timestamp a lock. One that has a timestamp keeps it, since a later one would prove less."""
+def seal(workspace: Workspace, lock: Lock, on_wait: Callable[[str], object] | None = None) -> Seal:
+    """Timestamp a lock, and draw any sealed seeds. A timestamp is kept, since a later one would prove less."""
     require_libraries()
     if not seals.timestamp_path(workspace, lock).exists():
         for path, content in _stamped(workspace, lock, names_round=_names_round(workspace, lock)).items():
             write_atomically(path, content)
-    found = check(workspace, lock)
+    found = check(workspace, draw_seeds(workspace, lock, on_wait))
     if not found or found.problem:
         raise SwitchbackError(f"{lock.study}: {found and found.problem} Restore it from version control.")
     return found
