@@ -11,20 +11,18 @@ import jax.numpy as jnp
 import numpy as np
 import peers
 
-from switchback.experiments.readout import reservoir
-from switchback.experiments.readout import streams
-from switchback.pipeline.corpus_text import corpus_text
-from switchback.storage import locks as versions
-from switchback.experiments.readout.settings import ALPHABET, SPLITS
+from switchback.experiments.readout import corpus as corpora
+from switchback.experiments.readout import reservoir, streams
+from switchback.experiments.readout.settings import SPLITS
+from switchback.storage import locks
 from switchback.storage.workspace import Workspace
 
 
 def fit_all(lock, text, settings, seed):
-    corpus, protocol, network = lock.readout.corpus, lock.readout.protocol, reservoir.draw(settings, seed)
-    splits = {}
+    corpus, protocol = lock.experiment.corpus, lock.experiment.protocol
+    network, splits = reservoir.draw(settings, seed, corpus.classes), {}
     for split in SPLITS:
-        piece = text[slice(*protocol.span(corpus, split))].translate(bytes.maketrans(ALPHABET, bytes(range(27))))
-        symbols = np.frombuffer(piece, np.uint8).astype(np.int32)
+        symbols = np.frombuffer(text[slice(*protocol.span(corpus, split))], np.uint8).astype(np.int32)
         states = peers.reservoirpy_states(network, symbols[:-1], "jax")()
         splits[split] = jnp.asarray(states[protocol.washout :]), symbols[protocol.washout + 1 :]
     running = lock.cell_ids
@@ -46,12 +44,15 @@ def fit_all(lock, text, settings, seed):
             peer.keep(kept)
     scored = {name: entry for name, entry in best.items() if entry[2] is not None}
     tests = peers.jax_bpc(np.stack([entry[2] for entry in scored.values()]), *splits["test"])
-    return {f"{settings.name}/{name}": [scored[name][0], float(test)] for name, test in zip(scored, tests, strict=True)}
+    found = zip(scored, tests, strict=True)
+    return {f"{seed}/{settings.name}/{name}": [scored[name][0], float(test)] for name, test in found}
 
 
 if __name__ == "__main__":
     workspace = Workspace(Path(sys.argv[1]))
-    lock, results = versions.latest(workspace, sys.argv[2]), {}
-    for settings in lock.readout.features:
-        results |= fit_all(lock, corpus_text(workspace, lock.readout.corpus), settings, lock.seeds[0])
+    lock, results = locks.latest(workspace, sys.argv[2]), {}
+    text = corpora.symbols(lock.experiment.corpus, workspace.site)
+    for seed in lock.seeds:
+        for settings in lock.experiment.features:
+            results |= fit_all(lock, text, settings, seed)
     Path(sys.argv[3]).write_text(json.dumps(results))

@@ -1,28 +1,34 @@
 """Whole fits against a plain float64 loop written from the paper's equations."""
 
 import math
+import random
 
 import numpy as np
 import pytest
 from support import SMALL
 
-from switchback.experiments.readout import reservoir
-from switchback.experiments.readout import streams
-from switchback.experiments.readout.descent import Fit, Progress
+from switchback.experiments.readout import corpus as corpora
+from switchback.experiments.readout import fitting, reservoir, streams
+from switchback.experiments.readout.settings import Protocol
+from switchback.experiments.readout.training import Descent
+from switchback.model.experiment import Capacity
 from switchback.optimizer import SGD
-from switchback.pipeline import collection
-from switchback.pipeline.corpus_text import corpus_text
-from switchback.experiments.readout.settings import ALPHABET, Protocol
+from switchback.workflow.jobs import FitJob
+from switchback.workflow.progress import Reporter
+
+
+def run(lab, study, fits, threads=1):
+    FitJob(lab.task(study), fits, Capacity(threads, 10**10), Reporter()).fit()
 
 
 def plain_features(network, text, start, rows):
     matrix, state = reservoir.dense(network.columns, network.values), np.zeros(network.settings.units)
-    symbols, found = [ALPHABET.index(c) for c in text[start : start + rows + 301]], []
+    symbols, found = list(text[start : start + rows + 301]), []
     for symbol in symbols[:-1]:
         state = matrix @ state + network.inputs[symbol]
         state = np.tanh(state) if network.settings.activation == "tanh" else state
         found.append([*state.astype(np.float16), 1.0])
-    return np.array(found[300:], float), np.eye(27)[symbols[301:]]
+    return np.array(found[300:], float), np.eye(len(network.inputs))[symbols[301:]]
 
 
 def plain_fit(splits, seed, stride, grade=1.0, leg=1):
@@ -34,7 +40,7 @@ def plain_fit(splits, seed, stride, grade=1.0, leg=1):
         return -np.log2((probabilities(weights, split[0]) * split[1]).sum(axis=1)).mean()
 
     (inputs, targets), valid, test = splits
-    weights, momentum = np.zeros((2, 27, inputs.shape[1]))
+    weights, momentum = np.zeros((2, targets.shape[1], inputs.shape[1]))
     across, step, trace, tests = streams.gaussian(streams.optimizer_stream(seed), weights.shape), 0, [], []
     for epoch in range(6):
         for rows in streams.batches(seed, epoch, 6000, 500):
@@ -50,14 +56,18 @@ def plain_fit(splits, seed, stride, grade=1.0, leg=1):
     return trace, tests[int(np.argmin(trace))]
 
 
-def test_the_record_matches_a_plain_float64_loop(recorded):
-    lock, traces = recorded.lock("small"), recorded.rows("small", "traces.csv")
-    corpus = lock.readout.corpus
-    text = corpus_text(recorded.workspace, corpus)
-    for settings in lock.readout.features:
+@pytest.mark.parametrize("alphabet", ["text8", "own"])
+def test_the_record_matches_a_plain_float64_loop(lab, alphabet):
+    lab.fit("small", SMALL.replace("text.txt", f"{{file: text.txt, alphabet: {alphabet}}}"))
+    lock, traces = lab.lock("small"), lab.rows("small", "traces.csv")
+    corpus, characters = lock.experiment.corpus, lab.read("text.txt")
+    numbers = {character: number for number, character in enumerate(sorted(set(characters)))}
+    text = [numbers[c] for c in characters] if alphabet == "own" else corpora.symbols(corpus, lab.workspace.site)
+    assert corpus.classes == (len(numbers) if alphabet == "own" else 27)
+    for settings in lock.experiment.features:
         spans = (0, 6000), (corpus.valid_start, 1000), (corpus.test_start, 1000)
-        splits = [plain_features(reservoir.draw(settings, 5), text, *span) for span in spans]
-        for row in (row for row in recorded.rows("small") if row["features"] == settings.name):
+        splits = [plain_features(reservoir.draw(settings, 5, corpus.classes), text, *span) for span in spans]
+        for row in (row for row in lab.rows("small") if row["features"] == settings.name):
             cell = {key: value for key, value in lock.cells[row["cell"]].settings.items() if key != "optimizer"}
             trace, test = plain_fit(splits, 5, **cell)
             ours = [float(t["val_bpc"]) for t in traces if (t["features"], t["cell"]) == (settings.name, row["cell"])]
@@ -91,11 +101,11 @@ def test_batches_are_a_fresh_permutation_without_the_partial_batch():
 )
 def test_stopping_rules(trace, stopped, expected):
     protocol = Protocol.model_construct(max_epochs=5, patience=2, tripwire=9.5)
-    fit = Fit("", SGD(1, lr=1), protocol, Progress(np.zeros(1)))
+    fit = Descent(SGD(1, lr=1), protocol, np.zeros(1))
     for bpc in trace:
-        assert fit.progress.stopped is None
+        assert fit.stopped is None
         fit.close_epoch(bpc, [])
-    assert fit.progress.stopped == stopped
+    assert fit.stopped == stopped
     if expected:
         assert expected.items() <= fit.outcome((1.0, [])).values.items()
 
@@ -111,11 +121,14 @@ MIXED = SMALL.replace("max_epochs: 6", "max_epochs: 6, patience: 2").replace(
 )
 
 
-def test_a_record_is_the_same_whatever_the_cores_and_the_cells_per_job(lab, other_lab):
-    lab.record("mixed", MIXED)
-    other_lab.write("config/config.yaml", "cells_per_job: 1")
+def test_a_record_is_the_same_whatever_the_cores_and_the_companions(lab, other_lab):
+    lab.fit("mixed", MIXED)
     other_lab.freeze("mixed", MIXED)
-    collection.record_study(other_lab.fit("mixed", threads=3), with_failures=False)
+    fits = other_lab.lock("mixed").possible_fits
+    random.Random(0).shuffle(fits)
+    for part in (fits[:1], fits[1:4], fits[4:]):
+        run(other_lab, "mixed", part, threads=3)
+    other_lab.fit("mixed")
     assert lab.record_bytes("mixed") == other_lab.record_bytes("mixed")
     rows = {row["cell"]: row for row in lab.rows("mixed") if row["features"] == "addressed"}
     assert [(rows[c]["gradients"], rows[c]["stopped"]) for c in ("c1", "c2")] == [("61", "max_gradients")] * 2
@@ -123,3 +136,50 @@ def test_a_record_is_the_same_whatever_the_cores_and_the_cells_per_job(lab, othe
     assert 0 < float(rows["c1"]["theta"]) < 1
     assert (rows["c6"]["status"], rows["c6"]["val_bpc"], rows["c6"]["epochs"]) == ("diverged", "", "1")
     lab.cli("audit", "mixed")
+
+
+def test_fits_resume_from_checkpoints_at_different_epochs(lab, recorded_bytes, monkeypatch):
+    lab.freeze("small", SMALL)
+    checkpoint, saved = fitting._Work.checkpoint, []
+
+    def interrupt(work, fit, descent):
+        checkpoint(work, fit, descent)
+        saved.append(fit)
+        if len(saved) == 10:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(fitting._Work, "checkpoint", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        lab.fit("small")
+    lab.fit("small")
+    assert len(saved) == 8 * 5  # no epoch was run twice
+    assert lab.record_bytes("small") == recorded_bytes
+
+
+@pytest.mark.parametrize(
+    ("seeds", "protocol", "capacity", "expected"),
+    [
+        (1, "", Capacity(64, 10**11), [(4, 16, True)] * 2),
+        (1, "", Capacity(2, 10**11, cells_per_job=3), [(2, 2, True)] * 4),
+        (10, "", Capacity(2, 10**11), [(40, 1, False)] * 2),
+        (10, "", Capacity(2, 10**9), [(80, 2, False)]),
+        (2, "", Capacity(16, 10**11), [(4, 4, False)] * 4),
+        (10, "", Capacity(2, 10**11, cluster_jobs=5), [(16, 1, False)] * 5),
+        (3, "max_epochs: 100000", Capacity(2, 10**11), [(4, 2, True)] * 6),
+    ],
+)
+def test_jobs_suit_the_study_and_the_machine(lab, seeds, protocol, capacity, expected):
+    text = SMALL.replace("[5]", str(list(range(seeds)))).replace("max_epochs: 6", protocol or "max_epochs: 6")
+    lock = lab.freeze("s", text)
+    batches = lock.experiment.batches(lock, lab.workspace.site, lock.possible_fits, capacity)
+    assert [(len(batch.fits), batch.threads, bool(batch.features)) for batch in batches] == expected
+    assert sorted(fit for batch in batches for fit in batch.fits) == sorted(lock.possible_fits)
+
+
+def test_seeds_fitted_in_turn_in_memory_give_what_cached_features_give(other_lab, recorded):
+    lab = other_lab
+    ours, theirs = lab.fit("many", SMALL.replace("[5]", "[4, 5]")), recorded.load("small")
+    assert not list(lab.root.glob("cache/large/*"))
+    assert [row for row in lab.rows("many") if row["seed"] == "5"] == recorded.rows("small")
+    for fit, facts in theirs.record.provenance.fits.items():
+        assert all(ours.record.provenance.fits[fit][key] == facts[key] for key in ours.lock.experiment.stage_hashes)

@@ -209,7 +209,7 @@ def download_text8(folder: Path) -> Path:
             return path
         try:
             content, kind = _get(url)
-        except (requests.RequestException, ValueError) as error:  # urllib3 raises ValueError for a malformed proxy
+        except (OSError, ValueError, TypeError) as error:  # the last two, for a proxy's malformed address
             failures.append(f"  {url}: {_network_cause(error, bool(requests.utils.get_environ_proxies(url)))}")
             continue
         if hashlib.new(algorithm, content).hexdigest() == expected:
@@ -253,6 +253,8 @@ def _get(url: str) -> tuple[bytes, str]:
 def _network_cause(error: BaseException, has_proxy: bool) -> str:
     if (response := getattr(error, "response", None)) is not None:
         cause = f"the answer was {response.status_code} {response.reason}"
+    elif isinstance(error, TypeError):
+        cause = "a malformed proxy URL"
     else:
         while deeper := error.__cause__ or error.__context__:
             error = deeper

@@ -1,5 +1,6 @@
 """A job's work on a readout: features, optimizers and checkpoints around the training itself."""
 
+import importlib
 import pickle
 from contextlib import AbstractContextManager, chdir, nullcontext, suppress
 from importlib.metadata import version
@@ -37,6 +38,7 @@ def run(readout: Readout, job: Job) -> None:
     work, site = _Work(readout, job), job.site
     has_plugins = any(readout.declaration(work.settings(fit)).file for fit in job.fits)
     with user_code.frozen(site.root, job.lock, [site.cache, user_folder()]) if has_plugins else nullcontext() as code:
+        importlib.invalidate_caches()  # a relative entry of sys.path may have led to another snapshot before
         work.code = code
         work.run()
 
