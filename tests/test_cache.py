@@ -248,3 +248,11 @@ def test_cache_lists_and_prunes(lab):
     lab.cli("cache", "prune", "--all")
     assert (cache.entries(), cache.size()) == ([], 0)
     lab.cli("verify")
+
+
+def test_an_earlier_releases_cache_gives_up_its_room(lab, recorded_bytes):
+    lab.write("config/config.yaml", "cache_limit_gb: 0.002")
+    lab.write("cache/locks/jobs.lock", "")
+    old = lab.write("cache/features/old.npy", bytes(2_000_000))
+    lab.fit("small", SMALL)
+    assert (old.exists(), lab.record_bytes("small")) == (False, recorded_bytes)

@@ -24,7 +24,7 @@ from switchback.storage.files import mutex
 
 SPARE_DISK = 200_000_000  # left free for the record
 _VALUES, _LARGE, _LABELS = "values", "large", "label"
-_PLAIN = ("corpus", "features", "fits", "weights", "checkpoints", "compiled")  # only the first is still written
+_UNSIGNED = ("features", "fits", "weights", "checkpoints", "compiled", "locks")  # as earlier releases wrote them
 _SIGNATURE_BYTES = 32
 
 
@@ -81,9 +81,9 @@ class Cache:
 
     def mutex(self, name: str, *, shared: bool = False, wait: bool = True) -> AbstractContextManager[None]:
         """Every job holds "jobs", shared, so that `prune` leaves it what it needs."""
-        return mutex(self._own("mutexes") / name, shared=shared, wait=wait)
+        return mutex(self.subfolder("mutexes") / name, shared=shared, wait=wait)
 
-    def _own(self, *names: str) -> Path:
+    def subfolder(self, *names: str) -> Path:
         """A folder of the cache. A link in its place, which could lead to the user's own files, is removed."""
         path = self.folder
         for name in names:
@@ -95,7 +95,7 @@ class Cache:
 
     @cached_property
     def _values(self) -> Path:
-        return self._own(_VALUES)
+        return self.subfolder(_VALUES)
 
     def save(self, key: str, name: str, value: Any) -> None:
         """Not synced to disk, which is slow: a value that a power cut damages fails its signature."""
@@ -135,7 +135,7 @@ class Cache:
     # Large files, of which the least recently used are evicted to stay under the limit
 
     def large_path(self, key: str) -> Path:
-        return self._own(_LARGE) / self.private_name(key)
+        return self.subfolder(_LARGE) / self.private_name(key)
 
     def using(self, key: str) -> AbstractContextManager[None]:
         """The file is not evicted while the block runs."""
@@ -147,7 +147,7 @@ class Cache:
 
     def published(self, key: str) -> dict[str, Any] | None:
         """The facts given with a file that has been neither changed nor replaced since. This counts as a use."""
-        _, changed, facts = self.load(key, _LABELS) or (None, None, None)
+        _, changed, facts = self.load(key, _LABELS) or (None, None, {})
         if changed != _change_time(self.large_path(key)):
             return None
         (self._values / _LABELS / self.private_name(key)).touch()
@@ -160,7 +160,7 @@ class Cache:
     def _evict(self, file: str, wait: bool = False) -> bool:
         try:
             with self.mutex(file, wait=wait):
-                for folder in (self._own(_VALUES, _LABELS), self._own(_LARGE)):
+                for folder in (self.subfolder(_VALUES, _LABELS), self.subfolder(_LARGE)):
                     _remove(folder / file)
         except BlockingIOError:
             return False
@@ -173,10 +173,11 @@ class Cache:
         This waits for jobs that use the rest. Given keys to spare, it raises BlockingIOError instead.
         """
         spared = set(map(self.private_name, sparing or ()))
+        self._drop_unsigned()
         while True:
             with self.mutex("room"):
                 if self._evict_oldest(self._excess(size, what), spared):
-                    self._own(_LARGE).mkdir(exist_ok=True)
+                    self.subfolder(_LARGE).mkdir(exist_ok=True)
                     yield
                     return
             if sparing is not None:
@@ -208,7 +209,7 @@ class Cache:
     def _large(self) -> dict[str, Entry]:
         """Least recently used first; those that nobody here vouches for before all."""
         found = {}
-        for path in _children(self._own(_LARGE)):
+        for path in _children(self.subfolder(_LARGE)):
             with suppress(FileNotFoundError):  # another job has just evicted it
                 label = self._read(_LABELS, path.name)
                 used = (self._values / _LABELS / path.name).stat().st_mtime if label else 0.0
@@ -228,9 +229,9 @@ class Cache:
 
     def prune(self, keep: int = 0, *, everything: bool = False) -> int:
         """Evict idle large files down to `keep` bytes, or else remove everything. Returns the bytes freed."""
+        self._drop_unsigned()
         before = self.size()
         if not everything:
-            _remove(self.folder / "features")
             self._evict_oldest(sum(entry.size for entry in self._large().values()) - keep)
         elif self.folder.exists():
             try:
@@ -243,7 +244,13 @@ class Cache:
 
     def _kinds(self) -> list[Path]:
         """Only folders of Switchback's: `cache` may name a folder that holds other things too."""
-        return [*_children(self._values), *(self._own(name) for name in (_LARGE, *_PLAIN))]
+        return [*_children(self._values), *(self.subfolder(name) for name in (_LARGE, "corpus"))]
+
+    def _drop_unsigned(self) -> None:
+        """They would take up room for ever, since they are never read."""
+        if (self.folder / "locks" / "jobs.lock").is_file():
+            for name in _UNSIGNED:
+                _remove(self.folder / name)
 
 
 def _children(folder: Path) -> list[Path]:

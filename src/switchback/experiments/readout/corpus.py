@@ -63,7 +63,7 @@ def fetch(corpus: Corpus, site: Site) -> bytes:
         kept, source = _kept(corpus, site), _source(corpus, site)
         if kept and not source:
             return kept
-        text = _read(corpus, source or download_text8(site.cache / "corpus"))
+        text = _read(corpus, source or download_text8(Cache.at(site).subfolder("corpus")))
         if not kept:
             write_atomically(_kept_path(corpus, site), text)
     return text
@@ -90,7 +90,7 @@ def _source(corpus: Corpus, site: Site) -> Path | None:
 
 
 def _kept_path(corpus: Corpus, site: Site) -> Path:
-    return site.cache / "corpus" / f"{Path(corpus.sha256).name}.txt"
+    return Cache.at(site).subfolder("corpus") / f"{Path(corpus.sha256).name}.txt"
 
 
 def _kept(corpus: Corpus, site: Site) -> bytes | None:

@@ -102,10 +102,11 @@ class Readout(Experiment):
         return ["optimizer", *(setting.name for setting in self.declaration(settings).settings), *STOPPING]
 
     def declared_kinds(self) -> dict[str, Literal["text", "any"]]:
-        declared = self.optimizers.values()
-        return {name: "any" for each in declared for name in (*each.derived, *STOPPING)} | {
-            setting.name: "text" if setting.type == "str" else "any" for each in declared for setting in each.settings
-        }
+        kinds: dict[str, Literal["text", "any"]] = {}
+        for each in self.optimizers.values():
+            kinds |= {setting.name: "text" if setting.type == "str" else "any" for setting in each.settings}
+            kinds |= dict.fromkeys(each.derived, "any")
+        return kinds
 
     def derived(self, settings: Settings) -> dict[str, str]:
         return self.declaration(settings).derived
@@ -244,6 +245,9 @@ class Readout(Experiment):
         corpora.fetch(self.corpus, site)
 
     def prepare(self, job: Job) -> dict[str, Any]:
+        fit = job.fits[0]
+        if hashes := Cache.at(job.site).published(self.features_keys(job.site, [fit.seed])[fit[:2]]):
+            return {"built": True, **hashes}  # the job that uses them checks them
         from switchback.experiments.readout import fitting
 
         return fitting.prepare(self, job)

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, chdir, nullcontext, suppress
 from importlib.metadata import version
 from typing import Any, cast
 
-import cloudpickle
+import cloudpickle  # type: ignore[import-untyped]
 
 from switchback.experiments import user_code
 from switchback.experiments.readout import corpus
@@ -30,8 +30,8 @@ def prepare(readout: Readout, job: Job) -> dict[str, Any]:
     features = work.features(job.fits[0])
     others = readout.features_keys(job.site, {fit.seed for fit in job.lock.possible_fits}).values()
     with suppress(BlockingIOError), features.cached(work.cache, work.checkpoint_bytes(job.fits), others) as (_, hashes):
-        return {"description": features.description, "built": True, **hashes}
-    return {"description": features.description, "built": False}
+        return {"built": True, **hashes}
+    return {"built": False}
 
 
 def run(readout: Readout, job: Job) -> None:

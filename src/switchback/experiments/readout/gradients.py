@@ -117,7 +117,7 @@ class Readouts:
         if not hasattr(self._local, "scratch"):
             floats = (aligned_zeros((size * BLOCK,)) for size in (CLASSES_PER_TASK, LANES, 3))
             self._local.scratch = (np.zeros(3 * BLOCK, np.int64), *floats, np.zeros(LANES))
-        return self._local.scratch  # type: ignore[no-any-return]
+        return self._local.scratch
 
 
 def sum_in_order(values: np.ndarray) -> float:

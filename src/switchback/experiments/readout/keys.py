@@ -94,7 +94,8 @@ def resolve(keys: dict[str, Any], root: Path, document: Document) -> dict[str, A
         result = validate(model, presets[kind].get(preset, {}) | named | own, document, at)
         return None if isinstance(result, list) else result
 
-    text, corpus = keys.get("corpus") or DEFAULT_CORPUS, None
+    text: dict[str, Any] = keys.get("corpus") or DEFAULT_CORPUS
+    corpus = None
     if len(text.keys() - {"alphabet"}) != 1 or None in text.values():
         document.report(("corpus",), "give either `preset` or `file`")
     elif "file" in text:
