@@ -200,6 +200,20 @@ def test_a_shallow_clone_says_so_until_it_is_filled(project):
     assert findings(clone.workspace).history_gap is None
 
 
+@pytest.mark.parametrize(("omitted", "order"), [("blob:none", Order.LOCK_FIRST), ("tree:0", Order.NOT_PROVABLE)])
+def test_a_partial_clone_says_what_it_cannot_count(project, monkeypatch, omitted, order):
+    monkeypatch.delenv("GIT_NO_LAZY_FETCH", raising=False)
+    attempt(honest(project), "failed", {1: 1})
+    commit(project)
+    project.git("revert", "--no-edit", "HEAD")
+    project.git("config", "uploadpack.allowFilter", "true")
+    clone = cloned(project, f"--filter={omitted}")
+    shutil.rmtree(project.root)
+    assert found(clone) == (True, order)
+    counted = findings(clone.workspace)
+    assert counted.history_gap or "failed" in counted.caveats[0]
+
+
 def test_the_shipped_studies_were_committed_before_their_records():
     shipped = Project(REPOSITORY).workspace
     if obstacle := git.history(REPOSITORY).obstacle:

@@ -228,7 +228,7 @@ def findings(workspace: Workspace, statuses: list[StudyStatus] | None = None) ->
     statuses = programme.statuses(workspace) if statuses is None else statuses
     latest = {status.study: status.lock for status in statuses if status.lock}
     results = [result for status in statuses for result in status.results]
-    results.sort(key=lambda each: (each.summary.recorded_at, len(each.lock.lineage(latest.get)), bool(each.recorded)))
+    results.sort(key=lambda each: (each.summary.recorded_at, len(each.lock.lineage(latest.get))))
     found: dict[tuple[Hashable, Hashable], Finding] = {}
     of_lock: dict[str, dict[str, Finding]] = {}
     for lock in {each.digest: each for each in [*(result.lock for result in results), *latest.values()]}.values():
@@ -252,9 +252,9 @@ def findings(workspace: Workspace, statuses: list[StudyStatus] | None = None) ->
     is_partial = history.is_refused or (history.repository and history.obstacle)
     gap = f"Studies that only git's history holds may be missing: {history.obstacle}." if is_partial else None
     caveats = [
-        f"{status.study} is {status.state}, so some of its attempts may not be counted."
+        f"Part of {status.study} is missing or damaged, so its attempts may not all be counted."
         for status in statuses
-        if status.lost or status.state == State.DAMAGED
+        if status.has_gaps
     ]
     return Findings(list(found.values()), by_study, caveats, gap)
 

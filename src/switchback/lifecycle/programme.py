@@ -47,7 +47,7 @@ class StudyStatus:
     lock: Lock | None = None  # its latest version
     recorded: RecordedStudy | None = None  # that version's
     results: list[Result] = field(default_factory=list)  # of every version
-    lost: list[str] = field(default_factory=list)  # short digests of locks that were run and cannot be found
+    has_gaps: bool = False  # it had a lock or a record that cannot be read
     notes: list[str] = field(default_factory=list)
     later: list[Relation] = field(default_factory=list)  # the frozen studies that build on it
 
@@ -87,12 +87,12 @@ def statuses(workspace: Workspace) -> list[StudyStatus]:
         removed.setdefault(lock.study, []).append(lock)
     studies = workspace.studies()
     found = {}
-    for study in studies + sorted({*started, *removed} - {*studies}):
+    for study in studies + sorted({*started, *ledger.committed_studies(history)} - {*studies}):
         status = found[study] = StudyStatus(study, State.DRAFT if study in studies else State.DELETED)
         try:
             _fill(workspace, history, status, started.get(study, set()), removed.get(study, []))
         except SwitchbackError as error:
-            status.state, status.recorded, status.notes = State.DAMAGED, None, [str(error)]
+            status.state, status.recorded, status.notes, status.has_gaps = State.DAMAGED, None, [str(error)], True
     for lock in (status.lock for status in found.values() if status.lock):
         read = [(reference.study, "reads") for reference in lock.references.values()]
         for earlier, verb in dict.fromkeys([(lock.replicates, "replicates"), (lock.extends, "extends"), *read]):
@@ -110,20 +110,23 @@ def _fill(workspace: Workspace, history: git.History, status: StudyStatus, runs:
     for lock in removed:
         gather(lock)
     versions = locks.load_all(workspace, status.study)
-    status.lost = sorted(runs - {lock.short_digest for lock in versions + removed})
+    lost = sorted(runs - {lock.short_digest for lock in versions + removed})
+    if is_unfetched := ledger.lacks_history(workspace, history, status.study):
+        status.notes.append("git's history has files of it that this clone cannot read")
+    status.has_gaps = is_unfetched or bool(lost)
     status.lock = versions[-1] if versions else None
     for lock in versions:
         gather(lock)
     gone = [result.summary for result in status.results]
-    gone += [summary for digest in status.lost for summary in ledger.entered_records(workspace, digest)]
+    gone += [summary for digest in lost for summary in ledger.entered_records(workspace, digest)]
     for lock in versions:
         status.recorded = RecordedStudy(workspace, lock) if records.exists(workspace, lock) else None
         if status.recorded:
             summary = ledger.summary(status.recorded.record, status.recorded.verdicts)
             status.results.append(Result(lock, summary, status.recorded))
     status.notes += [f"a record with {tally(summary.claims.values())} was removed" for summary in gone]
-    if removed or status.lost:
-        was_run = status.lost or gone or any(lock.short_digest in runs for lock in removed)
+    if removed or lost:
+        was_run = lost or gone or any(lock.short_digest in runs for lock in removed)
         status.notes.append(f"it was {'run under a lock that' if was_run else 'frozen, and the lock'} is gone")
         status.state = State.DELETED
     if status.lock:

@@ -73,17 +73,15 @@ def verify(workspace: Workspace, study: str) -> Verification:
 def verify_all(workspace: Workspace, studies: list[str] | None = None) -> list[Verification]:
     """With no studies named, all of them, and any that have left a trace but no lock."""
     history, runs = git.history(workspace.root), ledger.started(workspace)
-    removed = ledger.removed_locks(workspace, history)
     folders = {path.name for path in workspace.results.glob("*") if path.is_dir() and "." not in path.name}
-    everything = sorted({*workspace.studies(), *folders, *runs, *(lock.study for lock in removed)})
+    everything = sorted({*workspace.studies(), *folders, *runs, *ledger.committed_studies(history)})
     found = [Verification(study) for study in studies or everything]
     for result in found:
         try:
             versions = locks.load_all(workspace, result.study)
             for lock in versions:
                 _verify_version(workspace, lock, versions, result)
-            gone = [lock for lock in removed if lock.study == result.study and lock.version >= len(versions)]
-            _verify_whole(workspace, history, versions, gone, runs.get(result.study, set()), result)
+            _verify_whole(workspace, history, versions, runs.get(result.study, set()), result)
         except SwitchbackError as error:
             result.problems.append(str(error))
     return found
@@ -116,14 +114,13 @@ def _verify_whole(
     workspace: Workspace,
     history: git.History,
     versions: list[Lock],
-    removed: list[Lock],
     runs: set[str],
     result: Verification,
 ) -> None:
     path, folder = (place(result.study, len(versions)) for place in (workspace.lock_path, workspace.version_folder))
     commits = history.versions(workspace.root, path)
     where = f"; commit {commits[-1].commit[:10]} has it" if commits else ""
-    was_recorded = any(ledger.other_records(workspace, history, lock) for lock in removed)
+    was_recorded = history.versions(workspace.root, folder / records.PROVENANCE)
     if was_recorded or folder.exists() or runs - {lock.short_digest for lock in versions}:
         result.problems.append(f"it was run under a lock that is gone: {path}{where}")
     elif commits:

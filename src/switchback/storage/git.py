@@ -94,7 +94,7 @@ class History:
 
     def holds(self, root: Path, path: Path) -> bool | None:
         """Whether the file, as it is, has been committed. None if git cannot say."""
-        if not self.repository:
+        if not self.repository or (self.repository.head and not self.parents):
             return False if self.obstacle == _NO_REPOSITORY else None
         return any(self.is_same(version, path) is not False for version in self.versions(root, path))
 
@@ -187,7 +187,12 @@ def _history(repository: Repository) -> History:
     lines = _git(repository.top, "rev-list", "--topo-order", "--parents", repository.head, "--").decode().splitlines()
     parents = {commit: others for commit, *others in map(str.split, lines)}
     steps = [(commit, parent) for commit, others in parents.items() for parent in others or [""]]
-    changes = dict(zip(steps, _changes(repository, steps), strict=True))
+    try:
+        changes = dict(zip(steps, _changes(repository, steps), strict=True))
+    except GitError as error:
+        if "promisor remote" not in str(error):
+            raise
+        return History(repository, "a partial clone, made with --filter=tree")
     homes, files = {repository.head: repository.home}, dict[str, list[Version]]()
     for commit, others in parents.items():  # children before their parents
         if (home := homes.get(commit)) is None:

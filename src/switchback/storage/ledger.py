@@ -23,6 +23,7 @@ from switchback.storage.records import Record
 from switchback.storage.workspace import Workspace
 
 FOLDER = "ledger.d"  # no study's name has a dot
+_SUMMARISED = (".lock.json", records.PROVENANCE, records.VERDICTS)
 
 
 class Entry(Strict):
@@ -207,6 +208,22 @@ def other_records(
             found += Record(lock, folder, {path.name: present}).provenance.earlier_records
     others = {each.id: each for each in found if each.digest == lock.digest and each.id != record_id(present)}
     return sorted(others.values(), key=lambda each: (each.recorded_at, each.id))
+
+
+def committed_studies(history: git.History) -> set[str]:
+    """Those of which git's history has a lock."""
+    return {Path(name).name.partition(".")[0] for name in history.files if name.startswith("registrations/")}
+
+
+def lacks_history(workspace: Workspace, history: git.History, study: str) -> bool:
+    """Whether a lock or record was removed whose content this clone has not fetched, or holds only filtered."""
+    return any(
+        history.is_same(version, workspace.root / name) is False
+        and '"digest"' not in (history.text(version, name) or "")
+        for name, versions in history.files.items()
+        if name.startswith((f"registrations/{study}.", f"results/{study}/")) and name.endswith(_SUMMARISED)
+        for version in versions
+    )
 
 
 def removed_locks(workspace: Workspace, history: git.History) -> list[Lock]:
