@@ -1,4 +1,4 @@
-# Settings of this machine. None of them changes a result. See config/README.md.
+# Settings of this machine. None of them changes a result. config/README.md lists them all.
 corpus:                # a text8 file to use instead of downloading one
 cache: cache
 cache_limit_gb: 20

@@ -184,9 +184,15 @@ def test_the_cautious_spread_covers_the_true_one_in_four_pilots_of_five(project,
 def test_the_spread_of_a_record_can_be_taken_for_another_claim(project):
     study = judged(project, SLEEP, {"H": {"below": 0}})
     claim = study.lock.claims["H"]
-    assert power.spread(study.table, "H") == (pytest.approx(1.229995, abs=1e-6), 10)
-    doubled = claim.revised(estimate=claim.estimate.revised(of="2 * mean(loss)"))
-    assert power.spread(study.table, "Other", doubled)[0] == pytest.approx(2 * 1.229995, abs=1e-5)
-    for cells, cause in {"size == 1": "unknown name", "seed == 0 and arm == 'new'": "needs two"}.items():
-        with pytest.raises(InputError, match=cause):
-            power.spread(study.table, "Other", claim.revised(cells=cells))
+    assert power.spread(study.table, study.lock, "H") == (pytest.approx(1.229995, abs=1e-6), 10)
+    doubled = study.lock.revised(claims={"H": claim.revised(estimate=claim.estimate.revised(of="2 * mean(loss)"))})
+    assert power.spread(study.table, doubled, "H")[0] == pytest.approx(2 * 1.229995, abs=1e-5)
+
+
+def test_a_spread_comes_from_the_drafts_own_cells_and_not_all_that_its_condition_admits(paper):
+    wide = paper.load("traverse-replication").cells.query("stride >= 0.4")
+    expected = wide.groupby("seed")["delta"].mean().std()
+    draft = paper.lock("traverse-gain")
+    assert power.spread(paper.load("traverse-replication").table, draft, "N1") == (pytest.approx(expected), 4)
+    with pytest.raises(InputError, match="no single cell like traverse stride=1"):
+        power.spread(paper.load("dither-gain").table, draft, "N1")

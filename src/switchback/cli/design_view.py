@@ -115,10 +115,14 @@ def _show_files(checked: Checked, limit: int | None) -> None:
 
 def _divergence(lock: Lock) -> list[str]:
     """What a divergence counts as cannot be added afterwards without deviating."""
-    silent = [name for name, claim in lock.claims.items() if not re.search(r"\bstatus\b", claim.rule)]
+    silent = {name: claim for name, claim in lock.claims.items() if not re.search(r"\bstatus\b", claim.rule)}
+    examples = dict.fromkeys(
+        "mean(0.1 if status == 'diverged' else delta)" if claim.estimate else "all(status == 'diverged' or delta > 0.1)"
+        for claim in silent.values()
+    )
     advice = (
-        f"A fit that diverges{' after tuning' * bool(lock.tune)} can leave {some_of(silent, 12)} unjudgeable. If one "
-        "might, say what that counts as, by reading `status`: all(status == 'diverged' or delta > 0.03)."
+        f"A fit that diverges{' after tuning' * bool(lock.tune)} can leave {some_of([*silent], 12)} unjudgeable. If one "
+        f"might, say what that counts as, as in {' or '.join(examples)}."
     )
     return [advice] if silent else []
 

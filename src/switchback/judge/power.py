@@ -2,19 +2,22 @@
 
 import math
 from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 from switchback.expressions import arithmetic, checking
-from switchback.expressions.evaluation import Scope
 from switchback.expressions.syntax import ExpressionError
-from switchback.expressions.values import Number, as_truth
+from switchback.expressions.values import Number
 from switchback.judge import estimates, verdicts
 from switchback.judge.table import Table
 from switchback.model.errors import InputError, suggest
-from switchback.model.lock import Claim, Lock
+from switchback.model.lock import Lock
+from switchback.model.outcome import Fit
 from switchback.model.plan import Plan
+from switchback.model.values import loosened, settings_key
 from switchback.model.wording import percent, plural, some_of
 
 DEFAULT_POWER = 0.8
@@ -161,27 +164,31 @@ def _needs(outlook: Outlook, power: float) -> str:
     )
 
 
-def spread(table: Table, name: str, claim: Claim | None = None) -> tuple[float, int]:
-    """The standard deviation of an estimate's numbers in a record, and how many there were.
-
-    The claim may be another study's, such as that of the draft which a pilot was run for.
-    """
-    lock, claim = table.lock, claim or table.lock.claims[name]
+def spread(table: Table, draft: Lock, name: str) -> tuple[float, int]:
+    """The standard deviation of a draft's estimate in a record of the same cells, and the number of seeds."""
+    lock, claim = table.lock, draft.claims[name]
     cannot = f"{name}: its spread cannot be taken from {'the pilot of ' * lock.is_pilot}{lock.study}"
     try:
-        checking.check(claim.cells or "true", table.vocabulary, "truth", per_cell=True)
         used = checking.check(claim.rule, table.vocabulary, "number", per_cell=False)
     except ExpressionError as error:
         raise InputError(f"{cannot}: {error.args[0]}") from None
-    takes_added = claim.cells is not None and used.isdisjoint({"@anchor", *lock.columns.differences})
-    scope = Scope([])
-    matching = [
-        str(fit)
-        for fit in table.plan.judged
-        if (takes_added or lock.cells[fit.cell].listed)
-        and as_truth(scope.evaluate(claim.cells or "true", table.rows[fit])).value
-    ]
-    fits = Plan(lock.revised(selected={name: matching}), table.plan.choices).selected(name)
+    tuned, is_paired = draft.tune.over if draft.tune else [], bool(used & {"@anchor", *lock.columns.differences})
+
+    def design(plan: Plan, fit: Fit) -> Hashable:
+        """Its stratum and untuned settings, and its anchor's if the claim reads that."""
+        cells = [plan.lock.cells[each.cell] for each in (fit, is_paired and plan.anchors.get(fit)) if each]
+        untuned = ({key: value for key, value in cell.settings.items() if key not in tuned} for cell in cells)
+        return fit.stratum, *map(settings_key, map(loosened, untuned))
+
+    planned, recorded = Plan(draft), defaultdict(list)
+    for fit in table.plan.judged:
+        recorded[design(table.plan, fit)].append(fit)
+    wanted = {design(planned, fit): fit for fit in planned.selected(name)}
+    for key, fit in wanted.items():
+        if len({each.cell for each in recorded[key]}) != 1:
+            cell = draft.label(fit.cell) + " with the same anchor" * is_paired
+            raise InputError(f"{cannot}: it has no single cell like {cell}")
+    fits = [fit for key in wanted for fit in recorded[key]]
     found = verdicts.on_each_seed(table, claim.rule, fits, [])
     known = {seed: x.low for seed, x in found.items() if isinstance(x, Number) and x.known}
     if lacking := [str(seed) for seed in found if seed not in known or not arithmetic.is_finite(known[seed])]:

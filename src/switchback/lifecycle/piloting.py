@@ -55,8 +55,10 @@ def assess(
         raise InputError(f"{lock.study} has no estimate '{claim}'{suggest(claim, names)}")
     found = {}
     for name in [claim] if claim else names:
-        is_measured = isinstance(source, RecordedStudy)
-        sd, seeds = power.spread(source.table, name, lock.claims[name]) if is_measured else (source, None)  # type: ignore[union-attr]
+        try:
+            sd, seeds = power.spread(source.table, lock, name) if isinstance(source, RecordedStudy) else (source, None)
+        except InputError as error:
+            raise InputError(f"{error}. State it with --sd, or ask about another estimate with --claim") from None
         found[name] = power.assess(lock, name, sd, effect, chance, measured_on=seeds)
     return found
 

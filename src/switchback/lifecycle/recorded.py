@@ -1,6 +1,5 @@
 """A recorded study, judged again and loaded once for whoever reads it."""
 
-import io
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -107,20 +106,10 @@ class RecordedStudy(JudgedStudy):
     def _frame(self, name: str) -> "pd.DataFrame":
         import pandas as pd
 
-        columns = self.lock.columns
-        frame = pd.read_csv(
-            io.StringIO(self.record.files[name]),
-            dtype=dict.fromkeys(columns.ids[1:], str),
-            keep_default_na=False,
-            na_values=["", "nan"],
-            float_precision="round_trip",
-        )
-        first = {fit.cell: fit for fit in self.outcomes}
-        for texts in frame.select_dtypes(exclude=["number", "bool"]):  # without the guard for spreadsheets
-            frame[texts] = frame[texts].map(lambda v: v.removeprefix("'") if isinstance(v, str) else v)
-        for place, setting in enumerate(columns.settings, len(columns.ids)):
-            if name == records.CELLS or setting not in frame:  # a trace's own `lr` may follow a schedule
-                frame = frame.drop(columns=setting, errors="ignore")
-                values = {cell: self.table.value(fit, setting) for cell, fit in first.items()}
-                frame.insert(place, setting, list(map(values.get, frame["cell"])))
-        return frame
+        settings, rows = self.lock.columns.settings, []
+        for fit, fields in self.record.rows(name):
+            row = dict(zip(self.lock.columns.ids, fit.ids, strict=True))
+            row |= {setting: self.table.value(fit, setting) for setting in settings}
+            kept = fields.keys() - (row if name == records.CELLS else self.lock.columns.ids)  # a trace's `lr` may vary
+            rows.append(row | {column: records.field_value(text) for column, text in fields.items() if column in kept})
+        return pd.DataFrame(rows, columns=None if rows else [*self.lock.columns.ids, *settings, "epoch"])

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import math
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -91,6 +92,14 @@ def _number_or_text(text: str) -> float | str:
     with suppress(ValueError, TypeError):
         return _number(text)
     return str(text).removeprefix("'")
+
+
+def field_value(text: str) -> Any:
+    """What a field was written from, as far as its text shows."""
+    try:
+        return json.loads(text) if text else math.nan
+    except (ValueError, RecursionError):
+        return _number_or_text(text)
 
 
 def csv_text(header: list[str], rows: Iterable[dict[str, Any]]) -> str:
