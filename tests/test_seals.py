@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import random
 import shutil
 import socket
 import sys
@@ -11,6 +12,7 @@ from types import SimpleNamespace
 
 import pytest
 from cryptography import x509
+from rfc3161_client import HashAlgorithm, TimestampRequestBuilder
 from services import Authority, Beacon, serving
 
 from switchback.audit import auditing
@@ -144,6 +146,20 @@ def test_only_a_hash_is_sent_and_only_on_request_and_openssl_accepts_the_token(p
     (authority.folder / "digest").write_text(lock.digest)
     assert b"OK" in authority.openssl("ts -verify -config openssl.cnf -in s.lock.tsr -data digest -CAfile chain.pem")
     assert (sealing.seal(project.workspace, lock), server.requests) == (seal, [query])  # the earlier one is kept
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")  # of the damaged certificates
+def test_no_damaged_token_gives_another_time_or_a_traceback(authority):
+    query = TimestampRequestBuilder(b"digest", HashAlgorithm.SHA256).build()
+    token, chain, chance = authority.answer(query.as_bytes()), certificates(authority.chain), random.Random(0)
+    sound, refused = sealing.verify_timestamp(token, b"digest", chain), 0
+    for place in range(0, len(token), 3):
+        damaged = token[:place] + bytes([token[place] ^ chance.randrange(1, 256)]) + token[place + 1 :]
+        try:
+            assert sealing.verify_timestamp(damaged, b"digest", chain) == sound  # not every byte is signed
+        except ValueError:
+            refused += 1
+    assert refused > len(token) / 6
 
 
 def test_an_authors_chain_is_never_trusted_even_under_sigstores_name(project, configure, server, tmp_path):

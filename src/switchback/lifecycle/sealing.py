@@ -91,12 +91,35 @@ def _certificates(path: Path) -> list["Certificate"]:
         raise ValueError(f"{path} holds no certificates in PEM format") from None
 
 
+def _parts(der: bytes) -> list[bytes]:
+    """The values inside a constructed DER value."""
+
+    def span(at: int) -> tuple[int, int]:
+        start = at + 2 + max(der[at + 1] - 0x80, 0)
+        return start, start + (int.from_bytes(der[at + 2 : start]) if der[at + 1] > 0x80 else der[at + 1])
+
+    (at, end), parts = span(0), []
+    while at < end:
+        parts.append(der[at : (at := span(at)[1])])
+    return parts
+
+
+def _with_sorted_certificates(token: bytes) -> bytes:
+    """OpenSSL lists them signer first, but the library wants DER's order. The signature does not cover the list."""
+    with suppress(IndexError):
+        signed_data = _parts(_parts(_parts(token)[1])[1])[0]
+        listed = _parts(_parts(signed_data)[3])
+        return token.replace(b"".join(listed), b"".join(sorted(listed)))
+    return token
+
+
 def verify_timestamp(token: bytes, message: bytes, own: list["Certificate"], nonce: int | None = None) -> Timestamp:
     """Against the trusted chain, or else the author's. Raises ValueError with the cause."""
+    from cryptography.x509 import InvalidVersion
     from rfc3161_client import VerificationError, VerifierBuilder, decode_timestamp_response
 
     try:
-        response = decode_timestamp_response(token)
+        response = decode_timestamp_response(_with_sorted_certificates(token))
         info, signers = response.tst_info, {signer.serial_number for signer in response.signed_data.signer_infos}
         stated, accuracy = info.gen_time, info.accuracy
     except ValueError:
@@ -109,7 +132,7 @@ def verify_timestamp(token: bytes, message: bytes, own: list["Certificate"], non
         try:
             VerifierBuilder(tsa_certificate=signer, roots=chain, nonce=nonce).build().verify_message(response, message)
             return Timestamp(stated, stated + timedelta(seconds=slack + 1), chain is own)
-        except (VerificationError, ValueError, OverflowError) as error:
+        except (VerificationError, InvalidVersion, ValueError, OverflowError) as error:
             cause = _REFUSALS.get(str(error), "its signature does not lead to a known chain of certificates")
         if cause in _REFUSALS.values():
             break
