@@ -91,5 +91,5 @@ def test_no_character_stops_tex(tmp_path, encoding):
 
 def test_every_shipped_export_fits_a_page(paper):
     text, log = compiled(paper.workspace.reports, exported(paper, "traverse-replication"))
-    assert text.count("Hypothesis") >= len(paper.workspace.studies())
+    assert text.count("Hypothesis") >= len(list(paper.root.glob("registrations/*.lock.json")))
     assert_fits_the_page(log)

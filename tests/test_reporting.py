@@ -59,7 +59,8 @@ def column(sheet, name):
 def test_the_shipped_report_stands_alone(paper, tmp_path):
     pages = write(paper, "traverse-seed0")
     moved = shutil.move(paper.workspace.reports, tmp_path / "sent")
-    assert set(pages) == {"index", *paper.workspace.studies()}
+    frozen = [path.name.removesuffix(".lock.json") for path in paper.root.glob("registrations/*.lock.json")]
+    assert set(pages) == {"index", *frozen}
     for name, page in pages.items():
         assert str(paper.root) not in page.texts["page"]
         for link in (link for link in page.links if not link.startswith("data:")):
@@ -67,7 +68,7 @@ def test_the_shipped_report_stands_alone(paper, tmp_path):
             assert ".." not in file
             assert (moved / (file or f"{name}.html")).is_file(), link
             assert not place or place in pages[file.removesuffix(".html") or name].texts, link
-    for study in paper.workspace.studies():
+    for study in set(frozen) & set(paper.workspace.studies()):
         lock = paper.lock(study)
         read = set(
             re.findall(

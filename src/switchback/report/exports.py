@@ -19,7 +19,8 @@ from switchback.report.sheet import BLANK, Sheet
 MOST_CELLS = 2_500  # with macros; TeX has room for only so many names
 _NOT_IN_KEYS = re.compile(r"[^\w/.-]")
 _MACRO = r"""% \studyresult{STUDY}{KEY} gives one number of a study. A key that is not here stops TeX with an error.
-\providecommand{\studyresult}[2]{\ifcsname result:\detokenize{#1:#2}\endcsname\csname result:\detokenize{#1:#2}\endcsname
+\providecommand{\studyresult}[2]{\ifcsname result:\detokenize{#1:#2}\endcsname
+  \csname result:\detokenize{#1:#2}\endcsname
   \else\errmessage{No result \detokenize{#2} in \detokenize{#1}}\fi}
 \providecommand{\defineresult}[3]{\expandafter\gdef\csname result:\detokenize{#1:#2}\endcsname{#3}}
 """

@@ -140,8 +140,12 @@ class Index:
 
     def related(self, study: str) -> set[str]:
         """The studies whose pages name this one."""
-        sharing = {attempt.study for finding in self.findings.of(study).values() for attempt in finding.attempts}
-        return sharing | {s.study for s in self.statuses.values() if any(later.study == study for later in s.later)}
+        return {
+            other
+            for other, status in self.statuses.items()
+            for mentions in (status.later, *(each.attempts + each.related for each in self.findings.of(other).values()))
+            if any(mention.study == study for mention in mentions)
+        }
 
     @property
     def totals(self) -> list[Toned]:
@@ -245,9 +249,7 @@ class StudyPage:
         if seal:
             found.append(("seal", seal.sentence, "good" if seal.is_valid else "bad" if seal.problem else "open"))
         else:
-            found.append(
-                ("seal", "There is no outside timestamp, so the order rests on the author's own history.", "plain")
-            )
+            found.append(("seal", "No outside authority has timestamped the lock.", "plain"))
         found += [
             (str(mark.kind), mark.sentence, "plain" if mark.kind == MarkKind.PILOT else "open")
             for mark in evidence.marks
