@@ -101,7 +101,7 @@ def test_a_failed_audit_is_on_the_first_screen_of_its_page_and_of_the_index(visi
     assert "0/c1" in visit("forged").inner_text("#audit")
 
 
-def test_a_tuned_comparison_reads_on_a_phone_without_scripts(visit):
+def test_a_tuned_comparison_reads_on_a_phone_without_scripts(visit, reports):
     tab = visit("tuned", 390, java_script_enabled=False)
     assert tab.locator("#verdicts li > .badge").all_inner_texts() == ["hit", "inconclusive"]
     muon = tab.locator("#comparison tr", has_text="muon").first
@@ -111,6 +111,8 @@ def test_a_tuned_comparison_reads_on_a_phone_without_scripts(visit):
     widths = [image.bounding_box()["width"] for image in tab.locator("figure img").all()]
     assert len(widths) >= 3
     assert min(widths) >= 352
+    files = [reports / link.get_attribute("href") for link in tab.locator("figcaption a").all()]
+    assert [file.read_bytes()[:4] for file in files] == [b"%PDF"] * len(widths)
 
 
 def test_two_thousand_cells_sort_and_filter(visit, reports):
