@@ -233,7 +233,7 @@ def test_check_shows_cells_anchors_selections_and_cost(lab):
     shown = " ".join(lab.cli("check", "small").out.split())
     for expected in (
         "c2 traverse stride=0.1 grade=0.1 leg=16 0.01 1.592 159.2 a1",
-        "selects 2: 5/tanh/c2 5/addressed/c2",
+        "selects 2: 5/tanh/c2, 5/addressed/c2",
         "unjudgeable unless all(epochs > 1) holds if all(delta < -1)",
         "its alternative holds if all(delta > 0.5)",
         "of memory",
@@ -373,7 +373,7 @@ def test_values_arrive_as_typed(lab, typed, expected):
 )
 def test_a_value_that_could_be_misread_is_refused_with_what_to_write(lab, typed, advice):
     said = refusal(lab, study(f"\n  x: {typed}"))
-    assert "draft.yaml:6: cells[1].x" in said
+    assert "draft.yaml:6: cells.x" in said
     assert advice in said
 
 
@@ -413,6 +413,8 @@ def test_any_json_value_reaches_a_cell_and_its_anchor_unchanged(tmp_path_factory
         ("0.5", "inf", math.inf),
         ("0.5", "10**-2.5", 10**-2.5),
         ("0.5", "\"'sqrt'\"", "sqrt"),
+        ("0.5", "'sqrt'", "sqrt"),
+        ("0.5", "'5'", "5"),
         ("null", "batch", "batch"),
         ("[[8, 8]]", "[8]", [8]),
         ("true", "false", False),
@@ -637,7 +639,7 @@ def test_a_replication_keeps_the_design_and_co_authors_get_different_seeds(lab, 
 
 def test_a_study_can_extend_one_of_another_kind(lab):
     lab.freeze("small", SMALL)
-    lock = drafted(lab, ELSEWHERE + "extends: small\nanchor: {optimizer: straight}\n").lock
+    lock = drafted(lab, ELSEWHERE + "extends: small\nanchor: {optimizer: straight}\nkeep: H2\npromote: H2").lock
     assert (lock.experiment.kind, lock.columns.strata, lock.selected["H2"]) == ("external", [], ["5/c2"])
 
 

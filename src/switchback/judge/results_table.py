@@ -218,7 +218,8 @@ class _Reader:
         return columns
 
     def _lacks(self, name: str, theirs: str, header: _Row) -> None:
-        cause = f"no column '{theirs}'; name yours with --column {name}=HEADER. Found: {some_of([*filter(None, header.fields)], 80)}"
+        found = some_of([*filter(None, header.fields)], 80)
+        cause = f"no column '{theirs}'; name yours with --column {name}=HEADER. Found: {found}"
         self.document.problems.append((header.line, cause))
 
     def _index(self, header: _Row) -> dict[frozenset[str], dict[Hashable, list[str]]]:

@@ -71,6 +71,9 @@ class Document:
     origins: dict[Location, str] = field(default_factory=dict)  # of values that come from another file
 
     def report(self, location: Location, cause: str) -> None:
+        for index, part in reversed(list(enumerate(location))):
+            if part == 0 and location[:index] in self.lines and location[: index + 1] not in self.lines:
+                location = location[:index] + location[index + 1 :]  # a list's only item, written without brackets
         known = next((location[:end] for end in range(len(location), 0, -1) if location[:end] in self.lines), ())
         place = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in location)[1:]
         place += f" (from {self.origins[known]})" if known in self.origins else ""

@@ -1,6 +1,7 @@
 """Pairing each cell with its anchor, and adding the anchors that the grid does not list."""
 
 import ast
+import re
 from collections import defaultdict
 from collections.abc import Hashable
 from functools import cache
@@ -18,6 +19,7 @@ from switchback.model.outcome import Stratum
 from switchback.model.values import Settings, describe, loosened, settings_key, value_key
 from switchback.registration.grid import Design, Listed, without
 
+_WORD = re.compile(r"[\w.-]+")
 IS_ITSELF = "it is itself the anchor"
 
 
@@ -35,9 +37,12 @@ def as_expressions(rule: Settings, listed: dict[str, Listed], design: Design, do
             document.report(("anchor", name), f"no cell has this setting{suggest(name, kinds)}")
             continue
         texts = vocabulary.texts.get(name, set())
+        takes_text = bool(texts) or kinds[name] == "text"
+        if isinstance(value, str) and _WORD.fullmatch(value) and not design.is_loose:
+            is_quoted = type((document.data.get("anchor") or {}).get(name)) is str
+            takes_text |= is_quoted or all(cell.settings.get(name, 0) is None for cell in listed.values())
         is_text = isinstance(value, str) and (
-            value in texts
-            or ((texts or kinds[name] == "text") and value not in vocabulary.kinds and not {"'", "`"} & set(value))
+            value in texts or (takes_text and value not in vocabulary.kinds and not {"'", "`"} & set(value))
         )
         try:
             if isinstance(value, Frozen):
