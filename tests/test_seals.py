@@ -346,7 +346,9 @@ def test_a_distant_round_is_not_waited_for(project, configure, server):
 
 
 @pytest.mark.usefixtures("configure")
-@pytest.mark.parametrize("change", [{"schemeID": "pedersen-bls-chained"}, {"public_key": "ab"}, {"period": 0}])
+@pytest.mark.parametrize(
+    "change", [{"schemeID": "pedersen-bls-chained"}, {"public_key": "ab"}, {"period": 0}, {"genesis_time": 1.7e12}]
+)
 def test_a_beacon_that_could_not_be_checked_is_refused_before_the_freeze(project, beacon, change):
     project.write("beacon.json", json.dumps(beacon.info | change))
     with pytest.raises(InputError, match=r"beacon\.json"):

@@ -42,7 +42,7 @@ def future_round(workspace: Workspace, count: int) -> SealedSeeds:
     """The first round that leaves `beacon_delay` seconds in which to seal the lock."""
     config = workspace.config
     beacon = _read_beacon(workspace.root / Path(config.beacon_info).expanduser()) if config.beacon_info else QUICKNET
-    number = max(math.ceil((time.time() + config.beacon_delay - beacon.genesis_time) / beacon.period), 0) + 1
+    number = math.ceil((time.time() + config.beacon_delay - beacon.genesis_time) / beacon.period) + 1
     return SealedSeeds(
         count=count, chain=beacon.hash, public_key=beacon.public_key, round=number, due=beacon.due(number)
     )
@@ -53,11 +53,16 @@ def _read_beacon(path: Path) -> Beacon:
         info = json.loads(read_text(path, MAX_BYTES))
         chain, key = bytes.fromhex(info["hash"]), bytes.fromhex(info["public_key"])
         beacon = Beacon(chain.hex(), key.hex(), int(info["genesis_time"]), int(info["period"]))
-        if info.get("schemeID", SCHEME) == SCHEME and len(key) == len(QUICKNET.public_key) // 2 and beacon.period > 0:
+        is_checkable = info.get("schemeID", SCHEME) == SCHEME and len(key) == len(QUICKNET.public_key) // 2
+        if is_checkable and beacon.period > 0 and 0 < beacon.genesis_time < time.time():
             return beacon
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}:{error.lineno}: not valid JSON: {error.msg}") from None
     except (ValueError, KeyError, TypeError, OverflowError):
         pass
-    raise InputError(f"{path}: not the /info of a drand chain of scheme {SCHEME}, with {', '.join(Beacon._fields)}")
+    raise InputError(
+        f"{path}: not the /info of a running drand chain of scheme {SCHEME}, with {', '.join(Beacon._fields)}"
+    )
 
 
 def timestamp_path(workspace: Workspace, lock: Lock) -> Path:
