@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-DEFAULT = ["steps", "features", "commands", "scaling", "study"]
+DEFAULT = ["sweeps", "commands", "life-cycle", "tutorial", "steps", "features", "readout", "scaling", "study"]
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("sections", nargs="*", default=DEFAULT, help=f"default: {' '.join(DEFAULT)}; also: paging")
@@ -37,6 +37,16 @@ for section in arguments.sections:
                 import kernels
 
                 kernels.features()
+            case "sweeps":
+                subprocess.run([sys.executable, Path(__file__).with_name("sweeps.py")], check=True)
+            case "readout":
+                subprocess.run(
+                    [sys.executable, Path(__file__).with_name("kernels.py"), "serial", "rates", "seeds"], check=True
+                )
+            case "life-cycle":
+                commands.life_cycle(folder)
+            case "tutorial":
+                commands.tutorial(folder)
             case "commands":
                 commands.quick_commands(folder)
             case "scaling":

@@ -1,4 +1,4 @@
-"""Run a two-seed study through a real one-node Slurm, cancel a job on the way, and compare with a local run.
+"""Run a readout and a tuned function through a real one-node Slurm, cancel a job, and compare with local runs.
 
 Needs root, and Debian's slurmctld, slurmd and munge. The daemons talk over loopback, keep all their state in a
 temporary folder, and are stopped at the end.
@@ -47,6 +47,7 @@ features: {preset: addressed, units: 128}
 seeds: [900, 901]
 keep: [S2, G1]
 """
+STUDIES = ("check", "tuned")
 WITHOUT_ACCOUNTING = ["--slurm-status-command", "squeue", "--slurm-no-account"]
 QUICK_POLLING = ["--slurm-init-seconds-before-status-checks", "3", "--seconds-between-status-checks", "3"]
 
@@ -93,11 +94,12 @@ def start_slurm(folder, stack):
 
 def prepare(workspace):
     command = [sys.executable, "-m", "switchback"]
-    subprocess.run([*command, "init", workspace], check=True)
+    subprocess.run([*command, "init", workspace, "--paper"], check=True)
     (workspace / "english.txt").write_text("\n".join(topics.values()))
     (workspace / "registrations" / "check.yaml").write_text(STUDY)
-    subprocess.run([*command, "-C", workspace, "freeze", "check"], check=True)
-    return [*command, "-C", workspace, "run", "check"]
+    for arguments in (["new", "tuned", "--template", "tuned"], ["freeze", "check"], ["freeze", "tuned"]):
+        subprocess.run([*command, "-C", workspace, *arguments], check=True)
+    return [*command, "-C", workspace, "run", *STUDIES]
 
 
 def main():
@@ -108,10 +110,10 @@ def main():
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         start_slurm(folder, stack)
         local, cluster = folder / "local", folder / "cluster"
-        options = ["--profile", cluster / "workflow/profiles/slurm", "--max-threads", "2"]
+        options = ["--profile", cluster / "workflow/profiles/slurm", "--max-threads", "2", "--jobs", "2"]
         run = subprocess.Popen([*prepare(cluster), "--", *options, *WITHOUT_ACCOUNTING, *QUICK_POLLING])
         stack.callback(run.terminate)
-        wait_for(lambda: any(cluster.glob("cache/checkpoints/[!.]*")) or run.poll() is not None, "a checkpoint")
+        wait_for(lambda: any(cluster.glob("cache/values/checkpoint/*")) or run.poll() is not None, "a checkpoint")
         job = output("squeue", "--noheader", "--states=running", "--format=%i")
         output("scancel", job)
         if run.wait(600):
@@ -119,11 +121,12 @@ def main():
         states = output("squeue", "--noheader", "--states=all", "--format=%T").split()
         subprocess.run(prepare(local), check=True, stdout=subprocess.DEVNULL)
         names = ("cells.csv", "traces.csv", "blocks.csv", "verdicts.json")
-        differing = [n for n in names if len({(w / "results/check" / n).read_bytes() for w in (local, cluster)}) > 1]
+        paths = [f"results/{study}/{name}" for study in STUDIES for name in names]
+        differing = [path for path in paths if (local / path).read_bytes() != (cluster / path).read_bytes()]
         print(f"Slurm's jobs: {', '.join(sorted(states))}")
         if differing or "CANCELLED" not in states:
             sys.exit(f"these differ from the local record: {differing}" if differing else "no job was cancelled")
-        print(f"Identical to the local record: {', '.join(names)}")
+        print(f"Identical to the local records: {', '.join(names)}")
 
 
 if __name__ == "__main__":

@@ -68,7 +68,7 @@ def recorded_bytes(_recorded):
 @pytest.fixture
 def paper(tmp_path):
     """A copy of the repository's studies, with no corpus and no cache."""
-    for folder in ("config", "registrations", "results", "plugins", "snapshots"):
+    for folder in ("config", "registrations", "results", "plugins", "snapshots", "pilots"):
         if (REPOSITORY / folder).exists():
             shutil.copytree(REPOSITORY / folder, tmp_path / "paper" / folder)
     return Project(tmp_path / "paper")

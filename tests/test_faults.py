@@ -6,6 +6,7 @@ import random
 import shutil
 import signal
 import subprocess
+import sys
 import time
 from contextlib import suppress
 
@@ -13,9 +14,9 @@ import psutil
 import pytest
 from support import SMALL
 
-from switchback.storage.cache import Cache
+import switchback
 from switchback.experiments.readout.training import Trainer
-from switchback.records import activity
+from switchback.storage.cache import Cache
 
 KILLS = int(os.environ.get("SWITCHBACK_TEST_KILLS", 4))
 LONGER = SMALL.replace("max_epochs: 6", "max_epochs: 150, patience: 150").replace(
@@ -50,13 +51,13 @@ def interrupt(process, how):
 
 
 def test_kills_at_random_moments_end_in_the_same_bytes(lab, other_lab):
-    other_lab.record("small", LONGER)
+    other_lab.fit("small", LONGER)
     lab.freeze("small", LONGER)
     chance, kills, finished = random.Random(0), 0, 0
     while True:
         process = start(lab)
-        how = ["switchback.pipeline.jobs", "snakemake", "ctrl-c", "everything"][kills % 4]
-        while process.poll() is None and not descendants(process, "switchback.pipeline.jobs"):
+        how = ["switchback.workflow.jobs", "snakemake", "ctrl-c", "everything"][kills % 4]
+        while process.poll() is None and not descendants(process, "switchback.workflow.jobs"):
             time.sleep(0.05)
         time.sleep(chance.uniform(0, 3))
         if kills < KILLS and process.poll() is None:
@@ -88,11 +89,12 @@ def test_a_full_disk_loses_at_most_an_epoch(lab, recorded_bytes, monkeypatch, wr
     monkeypatch.setattr(Trainer, "step", lambda self, fits, rows: (steps.append(len(fits)), step(self, fits, rows)))
     with pytest.raises(OSError, match="No space"):
         lab.fit("small")
-    lab.record("small")
+    lab.fit("small")
     assert lab.record_bytes("small") == recorded_bytes
     assert sum(steps) <= 12 * (8 * 6 + 4)  # 8 fits of 6 epochs, and one epoch again for a job's 4
 
 
+@pytest.mark.slow
 def test_runs_at_once_in_one_workspace_and_on_one_cache(lab, other_lab, recorded_bytes):
     other_lab.write("config/config.yaml", f"cache: {lab.root / 'cache'}")
     for each in (lab, other_lab):
@@ -108,10 +110,26 @@ def test_terminating_a_background_run_leaves_no_job_behind(lab):
     process = subprocess.Popen(
         ["sh", "-c", 'trap "" INT; exec "$@"', "sh", *lab.command("run", "small")], stderr=subprocess.PIPE
     )
-    while not descendants(process, "switchback.pipeline.jobs"):
+    while not descendants(process, "switchback.workflow.jobs"):
         assert process.poll() is None
         time.sleep(0.05)
     process.terminate()
     assert b"the same command goes on" in process.communicate(timeout=25)[1]
     assert process.returncode == 130
-    assert not activity.is_running(lab.workspace, "small")
+    assert not lab.workspace.is_running("small")
+
+
+def test_plain_snakemake_goes_on_after_everything_was_killed(lab):
+    lab.freeze("small", LONGER)
+    lab.write("config/config.yaml", "studies: [small]")
+    switchback.init(lab.root)
+    command = [sys.executable, "-m", "snakemake", "--cores", "2"]
+    process = subprocess.Popen(command, cwd=lab.root, stderr=subprocess.DEVNULL, start_new_session=True)
+    while not descendants(process, "switchback.workflow.jobs"):
+        assert process.poll() is None
+        time.sleep(0.05)
+    interrupt(process, "everything")
+    process.wait()
+    done = lab.snakemake()
+    assert done.returncode == 0, done.stderr
+    assert len(lab.load("small").outcomes) == 10

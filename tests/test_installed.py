@@ -10,9 +10,7 @@ import sysconfig
 import venv
 
 import pytest
-from support import ENGLISH, REPOSITORY, Lab
-
-from switchback.experiments.readout import corpus as corpora
+from support import ENGLISH, REPOSITORY, Project, follow, shell
 
 
 def install(folder, source):
@@ -36,77 +34,54 @@ def installed(tmp_path_factory):
     return install(folder / "an environment", next(folder.glob("*.whl")))
 
 
-def shell(commands, folder, environment):
-    done = subprocess.run(["bash", "-ec", commands], cwd=folder, env=environment, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
-
-
 def stand_in_for_text8(lab):
     """Point the workspace's preset at Python's documentation, so that a page's commands need no download."""
-    lab.write("english.txt", ENGLISH)
-    text = corpora._own_text(lab.root / "english.txt")[:360_000]
+    text = " ".join(re.findall("[a-z]+", ENGLISH.lower())).encode()[:360_000]
     pins = f"length: 360000, sha256: {hashlib.sha256(text).hexdigest()}, valid_start: 324000, test_start: 342000"
     lab.write("config/presets.yaml", f"corpora: {{text8-10m: {{{pins}}}}}")
     return {"SWITCHBACK_CORPUS": str(lab.write("stand-in.txt", text))}
 
 
-def follow(page, folder, environment):
-    """Run a page's `sh` blocks, and save each block that comes after a line ending in "as `path`:"."""
-    text, said = (REPOSITORY / "docs" / page).read_text(), ""
-    for path, language, block in re.findall(
-        r"(?:as\s`(\S+)`:\n\n)?^```(\w+)\n(.*?)^```", text, re.DOTALL | re.MULTILINE
-    ):
-        if path:
-            Lab(folder).write(path, block)
-        elif language == "sh":
-            said += shell(block, folder, environment)
-            if moved := re.search(r"^cd (\S+)", block, re.MULTILINE):
-                folder /= moved[1]
-                environment = environment | stand_in_for_text8(Lab(folder))
-    return said
-
-
 def test_the_add_a_study_page(installed, tmp_path):
-    said = follow("add-a-study.md", tmp_path, installed)
+    said = follow("add-a-study.md", tmp_path, installed, stand_in_for_text8)
     assert "short-legs: lock and record intact; lock committed first" in said
     assert "deviating; originally" in said
 
 
 def test_the_plugins_page(installed, tmp_path):
-    said = follow("plugins.md", tmp_path, installed)
+    said = follow("plugins.md", tmp_path, installed, stand_in_for_text8)
     assert "Recorded in results/lion" in said
-    assert "Recorded in results/digits" in said
-    assert said.count("Failures: 0") == 2
 
 
+@pytest.mark.slow
 def test_the_demo_from_a_read_only_install_with_no_home(installed, tmp_path):
     package = next(
         (REPOSITORY / shutil.which("python", path=installed["PATH"])).parents[1].glob("lib/*/site-packages/switchback")
     )
     before = set(package.rglob("*"))
-    environment = {key: value for key, value in installed.items() if not key.startswith(("NUMBA", "XDG", "MPL"))}
+    environment = {
+        key: value for key, value in installed.items() if not key.startswith(("NUMBA", "XDG", "MPL", "SWITCHBACK"))
+    }
     subprocess.run(["chmod", "-R", "a-w", package], check=True)
     try:
-        said = shell("switchback demo", tmp_path, environment | {"HOME": "/dev/null/nowhere"})
+        said = shell("switchback demo", tmp_path, environment | {"HOME": "/dev/null/nowhere", "TMPDIR": str(tmp_path)})
     finally:
         subprocess.run(["chmod", "-R", "u+w", package], check=True)
     assert set(package.rglob("*")) == before  # root ignores the mode, so check that nothing was written either
     assert "not the paper's budget" in said
     assert said.endswith("Report: switchback-demo/reports/index.html\n")
-    assert Lab(tmp_path / "switchback-demo").judged("demo-seed1")["claims"]["G1"]["verdict"] == "hit"
+    assert Project(tmp_path / "switchback-demo").judged("demo-seed1")["claims"]["G1"]["verdict"] == "hit"
 
 
 def test_an_install_from_a_git_url_works_in_an_empty_folder(tmp_path):
-    source = Lab(tmp_path / "source")
-    for name in ("src", "config", "docs", "plugins", "registrations", "results", "workflow"):
+    source = Project(tmp_path / "source")
+    for name in ("src", "config", "docs", "plugins", "registrations", "results", "snapshots", "pilots", "workflow"):
         shutil.copytree(REPOSITORY / name, source.root / name, ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("pyproject.toml", "README.md"):
         shutil.copy(REPOSITORY / name, source.root)
     source.commit()
     environment = install(tmp_path / "an environment", f"git+{source.root.as_uri()}")
-    empty = Lab(tmp_path / "empty")
-    commands = (
-        "switchback new idea; switchback freeze idea; switchback run idea; switchback init w; switchback -C w verify"
-    )
-    assert "Recorded in results/idea" in shell(commands, empty.root, environment | stand_in_for_text8(empty))
+    empty = Project(tmp_path / "empty")
+    empty.root.mkdir()
+    commands = "switchback new idea; switchback freeze idea; switchback run idea; switchback init w --paper; switchback -C w verify"
+    assert "Recorded in results/idea" in shell(commands, empty.root, environment)

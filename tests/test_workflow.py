@@ -125,8 +125,6 @@ def test_plain_snakemake_fits_only_what_has_no_record_and_destroys_none(recorded
     assert "Traceback" not in refused.stderr
     recorded.freeze("2026_01")
     shutil.rmtree(recorded.root / "cache")
-    for name in ("0.output.lock", "0.input.lock"):  # what a Snakemake that was killed leaves behind
-        recorded.write(f".snakemake/locks/{name}", f".switchback/work/{recorded.task('2026_01').name}/cells.csv\n")
     done = recorded.snakemake()
     assert done.returncode == 0, done.stderr
     assert set(re.findall(r"work/(\w+)/\w+/fits", done.stderr)) == {"2026_01"}

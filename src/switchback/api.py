@@ -171,7 +171,7 @@ def seal(study: str, workspace: Folder = ".") -> "Seal":
     from switchback.lifecycle import sealing
 
     place, study = _find(study, workspace)
-    return sealing.seal(place, locks.latest(place, study))
+    return sealing.seal(place, locks.latest(place, study), on_wait=print)
 
 
 def amend(study: str, workspace: Folder = ".", *, reason: str, seal: bool = False) -> Lock:

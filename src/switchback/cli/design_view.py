@@ -151,6 +151,7 @@ def announce_lock(workspace: Workspace, lock: Lock) -> None:
         if lock.amendment.deviating:
             terminal.paragraph(f"Marked as deviating: {', '.join(lock.amendment.deviating)}")
     following = f"run {lock.study}" if lock.experiment.is_run_here else f"record {lock.study} --table CSV"
+    following = f"seal {lock.study}" if lock.awaits_seeds and not lock.experiment.is_run_here else following
     kept = " with snapshots/" if lock.snapshot else ""
     print(f"Commit it now{kept}, so that git shows it came first. Then: switchback {following}")
 

@@ -48,7 +48,7 @@ def check(context: typer.Context, study: Study, everything: Everything = False) 
     elif checked.is_frozen:
         print(f"\n{study} is frozen, with digest {checked.lock.short_digest}.")
     else:
-        print(f"\n{study} is valid. Next: switchback freeze {study}")
+        print(f"\n{study} is valid. Next: switchback freeze {study}{' --seal' * checked.lock.awaits_seeds}")
 
 
 def power(
@@ -81,7 +81,13 @@ def freeze(context: typer.Context, study: Study, seal: Seal = False) -> None:
 
 def seal(context: typer.Context, study: Study) -> None:
     """Have an outside authority timestamp a lock. Only its digest is sent."""
-    print(switchback.seal(study, workspace_of(context)).sentence)
+    from switchback.cli import terminal
+    from switchback.storage import locks
+
+    workspace = workspace_of(context)
+    terminal.paragraph(switchback.seal(study, workspace).sentence)
+    if (lock := locks.latest(workspace, workspace.find(study))).sealed_seeds:
+        print(f"Its seeds are {', '.join(map(str, lock.seeds))}")
 
 
 def amend(

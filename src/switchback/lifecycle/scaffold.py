@@ -10,7 +10,8 @@ from switchback.storage.workspace import SHIPPED, Workspace
 DEMO_STUDIES = ("demo-seed0", "demo-seed1")
 
 _ALWAYS = ("config/README.md", "workflow/profiles/*/*")
-_PAPER = ("config/*.yaml", *(f"{name}/**/*" for name in ("registrations", "results", "snapshots", "plugins", "docs")))
+_STUDIES = ("registrations", "results", "snapshots", "pilots", "plugins", "docs")
+_PAPER = ("config/*.yaml", *(f"{name}/**/*" for name in _STUDIES))
 _FILES = {
     "workflow/Snakefile": """from switchback import SNAKEFILE
 
