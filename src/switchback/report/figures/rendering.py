@@ -40,7 +40,7 @@ from switchback.report.figures.scales import Scale
 NARROW, WIDE = 288, 504  # points: a phone or one column of a paper, and a page
 LINE, EDGE, KEY = 11.5, 4, 20  # a line of text, the figure's margin, and a legend's sample
 _LABEL_SHARE = 0.42  # of a narrow figure, for the names of its rows
-_SETTINGS = {
+_SETTINGS: dict[Any, Any] = {
     "text.parse_math": False,  # a $ in a user's text stays a $
     "text.hinting": "no_hinting",
     "font.sans-serif": ["Verdana"],  # as wide as DejaVu Sans, for viewers that lack that
@@ -124,7 +124,7 @@ class Layout:
         """Sentences that explain its marks."""
         panels, remarks = self.chart.panels, []
         if any(panel.thresholds and all(region.row is None for region in panel.regions) for panel in panels):
-            remarks.append("A line with a claim's name is its threshold, and is dark at the fits that the claim reads.")
+            remarks.append("A line with a claim's name is its threshold, and is bold at the fits that the claim reads.")
         if any(len(series.void) for panel in panels for series in panel.series):
             remarks.append("A cross marks a void value, where a fit diverged or failed.")
         if beyond := [value for panel in panels for value in self._marks(panel).beyond()]:

@@ -41,7 +41,7 @@ from switchback.report.figures.subject import Subject, in_order, is_number, name
 MOST_ROWS, BEST_ROWS = 60, 15  # cells that are named: all up to the first number, and past it the best
 FEW_SEEDS = 4  # up to this many are told apart, and say more than their interval would
 MOST_FAMILIES = 6
-MOST_UNNAMED = 40  # grey curves in a panel
+MOST_UNNAMED = 40  # grey curves in a panel, and thin curves of a cell
 _MEAN, _SEED = "mean and 95% interval", "one seed"
 _SEED_LOOK = Look(GREY, "o", weight=0.55, opacity=0.7)
 _RING = Look(INK, "o", weight=1.9, is_hollow=True)
@@ -216,7 +216,7 @@ def comparison(subject: Subject) -> Chart | None:
     caption = f"The {subject.axis(quoted(column)).label} of {which}"
     if len(lock.seeds) > 1:
         caption += f": its mean over {len(lock.seeds)} seeds, with a 95% t interval"
-        caption += ". Δ is paired by seed, so it may be clear where these intervals overlap" * bool(anchors)
+        caption += ". Intervals that overlap do not rule out a difference, as Δ is paired by seed" * bool(anchors)
     return Chart(caption + ".", panels)
 
 
@@ -395,9 +395,10 @@ def traces(subject: Subject) -> Chart | None:
             panels.append(Panel(_title(*stratum, shared), subject.axis(quoted(x), spacing="linear"), axis, series))
     caption, seeds = "Learning curves" + ", each beside its anchor's" * bool(anchors) + ".", len(lock.seeds)
     if seeds > 1:
+        each_seed = "the others" if seeds <= MOST_UNNAMED else f"the first {MOST_UNNAMED} seeds"
         band = "their range" if seeds <= FEW_SEEDS else "its 95% t interval"
         caption += f" A line is the mean of {seeds} seeds, and its band is {band}."
-        caption += " Where a seed has stopped or is void, thin lines show each of the others." * any(
+        caption += f" Once a seed has stopped, thin lines show {each_seed}." * any(
             not each.label for panel in panels for each in panel.series
         )
     caption += (
