@@ -99,6 +99,30 @@ def test_a_released_record_made_outside_git_does_not_follow_its_lock(released):
     assert found(released, "sign") == (True, Order.NOT_PROVABLE)
 
 
+def test_a_study_that_was_removed_fails_until_it_is_restored(project):
+    honest(project).git("rm", "-r", "registrations", "results")
+    commit(project)
+    assert [(each.study, each.passed) for each in verification.verify_all(project.workspace)] == [("first", False)]
+    project.git("revert", "--no-edit", "HEAD")
+    assert found(project) == (True, Order.LOCK_FIRST)
+    assert len(findings(project.workspace).of("first")["H"].attempts) == 1
+
+
+def test_a_study_merged_after_the_workspace_moved_keeps_its_order(project):
+    old = honest(Project(project.root / "old"))
+    project.git("switch", "-c", "side")
+    honest(old, "second", 1)
+    project.git("switch", "main")
+    project.git("mv", "old", "new")
+    project.git("commit", "-m", "Move")
+    project.git("-c", "merge.directoryRenames=true", "merge", "--no-commit", "side")
+    project.git("mv", "old/results/second", "new/results")  # git does not carry a new folder along
+    commit(project)
+    assert [found(Project(project.root / "new"), each) for each in ("first", "second")] == [
+        (True, Order.LOCK_FIRST)
+    ] * 2
+
+
 def test_an_external_record_proves_only_when_it_was_imported(project):
     project.freeze("first", STUDY | {"experiment": {"external": "Our cluster.", "metric": "loss"}})
     commit(project)

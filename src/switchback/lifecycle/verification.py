@@ -3,6 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import StrEnum
+from itertools import chain
 from typing import NamedTuple
 
 from switchback.lifecycle import amending, findings, programme, sealing
@@ -149,61 +150,53 @@ def evidence(workspace: Workspace, lock: Lock) -> Evidence:
         ledger.record_id(text) in entered or {each.id for each in others} <= disclosed
     )
     paths = [workspace.path_of(lock), *(folder / name for name in (*records.FILES, records.SOURCE_TABLE))]
-    commits, unclear = [], []
+    commits, unclear, altered = [], [], []
     for path in paths:
         versions = {each: history.is_same(each, path) for each in history.versions(workspace.root, path)}
-        commits.append({each.commit for each, same in versions.items() if same})
+        commits.append([each.commit for each, same in versions.items() if same])
         unclear += [path.name] if None in versions.values() else []
         changed = [each.commit[:10] for each, same in versions.items() if same is False]
         if changed and not (is_second and path.parent == folder):
-            problems.append(f"{path}: {'rewritten' if path.exists() else 'removed'} since commit {changed[0]}")
-    if others and not is_second:
-        if len(problems) > 1:
-            problems[1:] = []  # the whole record, which need not be said of each file
-        problems += [
-            f"{folder}: the record of {each.recorded_at}, with {_verdicts(each)}, is "
-            + ("no longer as it was written" if provenance else "gone; restore it, or run again for a second record")
-            for each in others
-        ]
+            altered.append(f"{path}: {'rewritten' if path.exists() else 'removed'} since commit {changed[0]}")
+    fate = "no longer as it was written" if provenance else "gone; restore it, or run again for a second record"
+    problems += altered[:1]
+    for each in [] if is_second else others:
+        problems.append(
+            f"{folder}: the record of {each.recorded_at}, with {programme.tally(each.claims.values())}, is {fate}"
+        )
     seal = sealing.check(workspace, lock)
     problems += [seal.problem] if seal and seal.problem else []
-    if unclear and not problems:
-        order, detail = Order.NOT_PROVABLE, _unclear(unclear)
-    else:
-        order, detail = _order(history, lock, provenance, commits[0], set().union(*commits[1:]), bool(problems))
+    doubt = history.obstacle or ("a check has failed" if problems else None)
+    if unclear and not doubt:
+        doubt = (
+            f"git's copy of {wording.some_of(unclear)} is filtered or not in this clone; try again after `git status`"
+        )
+    order, detail = _order(history, lock, provenance, commits[0], list(chain(*commits[1:])), doubt)
     marks = _marks(lock, provenance, others if is_second else [])
     return Evidence(order, f"{order}{detail}", seal, marks, problems)
-
-
-def _unclear(names: list[str]) -> str:
-    return (
-        f": {wording.some_of(names)} could not be compared with git's copy, which is filtered or not in this clone; "
-        "run `git status` and try again"
-    )
 
 
 def _order(
     history: git.History,
     lock: Lock,
     provenance: Provenance | None,
-    locked: set[str],
-    recorded: set[str],
-    has_problems: bool,
+    locked: list[str],
+    recorded: list[str],
+    doubt: str | None,
 ) -> tuple[Order, str]:
-    """`locked` and `recorded` are the commits that brought in the lock and the record's files."""
+    """`locked` and `recorded` are the commits that brought in the lock and the record's files, or restored them."""
     if not provenance:
-        return Order.NO_RECORD, "" if locked or history.obstacle else "; commit the lock before running"
+        return Order.NO_RECORD, "" if locked or doubt else "; commit the lock before running"
+    if doubt or not locked:
+        return Order.NOT_PROVABLE, f": {doubt or 'the lock is not committed'}"
     commit, is_here = provenance.commit, lock.experiment.is_run_here
-    is_known = commit in history.parents and not history.obstacle
-    lock_at, record_at = (min(commits, default="")[:10] for commits in (locked, recorded))
-    if history.obstacle or has_problems or not locked:
-        cause = history.obstacle or ("a check has failed" if has_problems else "the lock is not committed")
-        return Order.NOT_PROVABLE, f": {cause}"
-    if locked & recorded:
-        return Order.TOGETHER, f" ({lock_at}), which does not show that the lock came first"
-    if not all(history.descends_from(each, locked) for each in recorded):
-        return Order.NOT_PROVABLE, ": the record was committed before the lock, or on another branch"
-    lacks_lock = is_known and not history.descends_from(str(commit), locked)
+    is_known = commit in history.parents
+    for each in dict.fromkeys(recorded):
+        if not any(history.descends_from(parent, set(locked)) for parent in history.parents[each]):
+            if each in locked:
+                return Order.TOGETHER, f" ({each:.10}), which does not show that the lock came first"
+            return Order.NOT_PROVABLE, ": the record was committed before the lock, or on another branch"
+    lacks_lock = is_known and not history.descends_from(str(commit), set(locked))
     if lacks_lock or provenance.lock_committed is False:
         if not is_here:
             return Order.NOT_PROVABLE, ": the table was imported before the lock was committed"
@@ -212,17 +205,13 @@ def _order(
     if not commit:
         return Order.NOT_PROVABLE, ": the record was made where git named no commit"
     if not recorded:
-        return Order.NOT_PROVABLE, f" yet: the lock is in {lock_at}, the record is not committed"
-    detail = f" ({lock_at}, then {record_at})"
+        return Order.NOT_PROVABLE, f" yet: the lock is in {locked[0]:.10}, the record is not committed"
+    detail = f" ({locked[0]:.10}, then {recorded[0]:.10})"
     if not is_known:
         detail += f"; the record was made at commit {commit:.10}, which is not in this history"
     if is_here:
         return Order.LOCK_FIRST, detail
     return Order.IMPORTED_LATER, f"{detail}, which does not show when its runs were made or seen"
-
-
-def _verdicts(summary: RecordSummary) -> str:
-    return programme.tally(summary.claims.values())
 
 
 def _marks(lock: Lock, provenance: Provenance | None, others: list[RecordSummary]) -> list[Mark]:

@@ -24,7 +24,7 @@ _ENVIRONMENT = {
     "GIT_NOGLOB_PATHSPECS": "0",
 }
 _NO_REPOSITORY = "no git repository"
-_FOLLOWED = ("registrations/*.lock.json", "results/*/*.csv", "results/*/*.json", "results/*/amendment-*/*")
+_FOLLOWED = re.compile(r"(.*/|)(registrations/[^/]+\.lock\.json|results/[^/.]+/(amendment-\d+/)?\w+\.(csv|json))")
 _CHANGE = re.compile(r":\d+ \d+ (\w+) (\w+) \w\0([^\0]*)\0|(\w+)\0")
 _LFS_POINTER = re.compile(rb"version https://\S+/spec/v1\n(?:.*\n)*?oid sha256:([0-9a-f]{64})\n")
 
@@ -165,7 +165,7 @@ def _nfc(text: str) -> str:
 
 
 def history(root: Path) -> History:
-    """Three calls of git, and one while the same commit stays checked out."""
+    """Four calls of git, and one while the same commit stays checked out."""
     try:
         return _history(repository(root))
     except GitError as error:
@@ -176,6 +176,7 @@ def history(root: Path) -> History:
         return History(obstacle=f"git would not read the repository: {error}", is_refused=True)
 
 
+Step = tuple[str, str]  # a commit and one of its parents, if it has any
 Changes = dict[str, tuple[str | None, str | None]]  # path in the repository → blob before and after
 
 
@@ -188,7 +189,7 @@ def _history(repository: Repository) -> History:
     parents = {commit: others for commit, *others in map(str.split, lines)}
     steps = [(commit, parent) for commit, others in parents.items() for parent in others or [""]]
     try:
-        changes = dict(zip(steps, _changes(repository, steps), strict=True))
+        changes = _changes(repository, steps)
     except GitError as error:
         if "promisor remote" not in str(error):
             raise
@@ -210,29 +211,43 @@ def _history(repository: Repository) -> History:
     return History(repository, obstacle, parents=parents, files=files)
 
 
-def _changes(repository: Repository, steps: list[tuple[str, str]]) -> list[Changes]:
-    """For each commit and parent, what differs among the locks and records of any workspace."""
+def _changes(repository: Repository, steps: list[Step]) -> dict[Step, Changes]:
+    """A search of the whole tree is slow, so it is kept for the steps that touch a lock, and may have moved it."""
+    homes = {repository.home}
+    while True:
+        folders = [f":(literal){home}{folder}" for home in homes for folder in ("registrations", "results")]
+        changes = _differences(repository, steps, folders)
+        touching = [step for step in steps if any(path.endswith(".lock.json") for path in changes[step])]
+        changes |= _differences(repository, touching, [":(glob)**/registrations/*", ":(glob)**/results/**"])
+        sources = {source for step in touching for source, target in _moves(changes[step]) if target in homes}
+        if sources <= homes:
+            return changes
+        homes |= sources
+
+
+def _differences(repository: Repository, steps: list[Step], paths: list[str]) -> dict[Step, Changes]:
     options = ("--stdin", "--always", "--root", "-r", "--raw", "-z", "--no-renames", "--no-abbrev")
-    paths = [f":(glob)**/{pattern}" for pattern in _FOLLOWED]
     given = "".join(" ".join(step).strip() + "\n" for step in steps)
     output = os.fsdecode(_git(repository.top, "diff-tree", *options, "--", *paths, given=given))
     found: list[Changes] = []
     for old, new, path, commit in _CHANGE.findall(output):
         if commit:
             found.append({})
-        else:
+        elif _FOLLOWED.fullmatch(path):
             found[-1][path] = (old if old.strip("0") else None, new if new.strip("0") else None)
-    return found
+    return dict(zip(steps, found, strict=True))
+
+
+def _moves(changed: Changes) -> set[tuple[str, str]]:
+    """The workspaces that a lock left and reached."""
+    locks = [(path.rpartition("registrations/")[0], *blobs) for path, blobs in changed.items() if ".lock." in path]
+    left = {old: home for home, old, new in locks if not new}
+    return {(left[new], home) for home, _, new in locks if new and left.get(new, home) != home}
 
 
 def _home_before(repository: Repository, commit: str, home: str, changed: Changes) -> str | None:
     """Where the workspace lay before a commit that may have moved it. None if it moved another one out of its place."""
-    locks = {path: blobs for path, blobs in changed.items() if path.endswith(".lock.json")}
-    left = {old: path.rpartition("registrations/")[0] for path, (old, new) in locks.items() if not new}
-    moves = {
-        (left[new], path.rpartition("registrations/")[0]) for path, (_, new) in locks.items() if new in left and new
-    }
-    for source, target in sorted(moves, key=lambda move: move[1] != home):
-        if source != target and home in (source, target) and not repository.has_locks(commit, source):
+    for source, target in sorted(_moves(changed), key=lambda move: (move[1] != home, move)):
+        if home in (source, target) and not repository.has_locks(commit, source):
             return source if target == home else None
     return home
