@@ -140,12 +140,11 @@ class Index:
 
     def related(self, study: str) -> set[str]:
         """The studies whose pages name this one."""
-        return {
-            other
-            for other, status in self.statuses.items()
-            for mentions in (status.later, *(each.attempts + each.related for each in self.findings.of(other).values()))
-            if any(mention.study == study for mention in mentions)
-        }
+        found = {other for other, status in self.statuses.items() if any(each.study == study for each in status.later)}
+        for other in self.statuses:
+            shown = (attempt for each in self.findings.of(other).values() for attempt in each.attempts + each.related)
+            found |= {other for attempt in shown if attempt.study == study}
+        return found
 
     @property
     def totals(self) -> list[Toned]:
