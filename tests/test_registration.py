@@ -415,6 +415,8 @@ def test_any_json_value_reaches_a_cell_and_its_anchor_unchanged(tmp_path_factory
         ("0.5", "\"'sqrt'\"", "sqrt"),
         ("0.5", "'sqrt'", "sqrt"),
         ("0.5", "'5'", "5"),
+        ("[8, sqrt]", "y * 2", 6),
+        ("relu", "gelu-2", "gelu-2"),
         ("null", "batch", "batch"),
         ("[[8, 8]]", "[8]", [8]),
         ("true", "false", False),

@@ -148,7 +148,10 @@ class _Reader:
         self.runs: dict[Fit, list[_Run]] = defaultdict(list)
         self.strangers: list[tuple[int, str]] = []  # rows that are of no cell, with the cause
         self.seeds = {*lock.seeds, *(lock.tune.seeds if lock.tune else ())}
-        self.cells = {name: _flat(cell.settings) for name, cell in lock.cells.items()}
+        self.cells = {  # a table cannot tell an empty text from null
+            name: {key: None if value == "" else value for key, value in _flat(cell.settings).items()}
+            for name, cell in lock.cells.items()
+        }
         leaves: dict[str, set[Any]] = defaultdict(set)
         for settings in self.cells.values():
             for name, value in settings.items():

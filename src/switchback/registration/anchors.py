@@ -4,11 +4,12 @@ import ast
 import re
 from collections import defaultdict
 from collections.abc import Hashable
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
 from switchback.expressions import checking, syntax
-from switchback.expressions.evaluation import typed_value
+from switchback.expressions.evaluation import bare_names, typed_value
 from switchback.expressions.values import NoValueError, to_plain
 from switchback.judge.table import plain_row, vocabulary_of
 from switchback.model.document import Document
@@ -19,7 +20,6 @@ from switchback.model.outcome import Stratum
 from switchback.model.values import Settings, describe, loosened, settings_key, value_key
 from switchback.registration.grid import Design, Listed, without
 
-_WORD = re.compile(r"[\w.-]+")
 IS_ITSELF = "it is itself the anchor"
 
 
@@ -28,35 +28,43 @@ class Frozen(str):
 
 
 def as_expressions(rule: Settings, listed: dict[str, Listed], design: Design, document: Document) -> dict[str, str]:
-    """The anchor rule with every value an expression. For a text setting, a word that is no column is a text."""
+    """The anchor rule with every value an expression."""
     vocabulary = vocabulary_of([cell.row for cell in listed.values()])
     kinds = design.experiment.declared_kinds() | vocabulary.kinds
+
+    def is_expression(name: str, text: str) -> bool:
+        """For a setting that takes texts, one that does not speak of columns is meant as it stands."""
+        texts = vocabulary.texts.get(name, set())
+        if text in texts:
+            return False
+        speaks_of_columns = False
+        with suppress(syntax.ExpressionError):
+            names = bare_names(syntax.parse(text))
+            speaks_of_columns = not design.is_loose and bool(names) and names <= vocabulary.kinds.keys()
+        if text in vocabulary.kinds or {"'", "`"} & set(text) or speaks_of_columns:
+            return True
+        if not design.is_loose and re.fullmatch(r"[\w.-]+", text):
+            is_quoted = type((document.data.get("anchor") or {}).get(name)) is str
+            if is_quoted or all(cell.settings.get(name, 0) is None for cell in listed.values()):
+                return False
+        return not texts and kinds[name] != "text"
+
     expressions = {}
     for name, value in sorted(rule.items()):
         if name not in kinds:
             document.report(("anchor", name), f"no cell has this setting{suggest(name, kinds)}")
             continue
-        texts = vocabulary.texts.get(name, set())
-        takes_text = bool(texts) or kinds[name] == "text"
-        if isinstance(value, str) and _WORD.fullmatch(value) and not design.is_loose:
-            is_quoted = type((document.data.get("anchor") or {}).get(name)) is str
-            takes_text |= is_quoted or all(cell.settings.get(name, 0) is None for cell in listed.values())
-        is_text = isinstance(value, str) and (
-            value in texts or (takes_text and value not in vocabulary.kinds and not {"'", "`"} & set(value))
-        )
         try:
             if isinstance(value, Frozen):
                 expressions[name] = str(value)
+            elif isinstance(value, str) and is_expression(name, value):
+                expressions[name] = syntax.canonical(value, typed=not design.is_loose)
             else:
-                is_expression = isinstance(value, str) and not is_text
-                expressions[name] = (
-                    syntax.canonical(value, typed=not design.is_loose) if is_expression else syntax.literal(value)
-                )
+                expressions[name] = syntax.literal(value)
             checking.check(expressions[name], vocabulary, "any", per_cell=True)
         except syntax.ExpressionError as error:
-            hint = f" If it is a text, write \"'{value}'\"." if str(value).isidentifier() else ""
             for cause in error.args:
-                document.report(("anchor", name), cause + "." * bool(hint and cause[-1] != "?") + hint)
+                document.report(("anchor", name), cause + " (a text goes in quotes)" * str(value).isidentifier())
     return expressions
 
 
