@@ -195,7 +195,7 @@ def _switchback(folder, *arguments):
 
 
 def rates(folder):
-    """Through the command line: the products of all epochs, scoring included, over the seconds that the record gives."""
+    """Through the command line: the products of an epoch, scoring included, over its median time in the record."""
     square, characters, epochs = np.random.default_rng(0).random((2048, 2048), np.float32), 1_000_000, 6
     timing.header("units", "cells", "symbols", "GFLOP/s", "sgemm", "of sgemm")
     for units, cells, alphabet in ((600, 10, "text8"), (600, 1, "text8"), (512, 1, "text8"), (600, 3, "own")):
@@ -215,7 +215,8 @@ def many_seeds(folder, seeds=10, cells=2):
     """From start to exit, features included."""
     _freeze(folder, "seeds", characters=200_000, epochs=10, units=512, cells=cells, seeds=seeds)
     peer = [sys.executable, str(Path(__file__).with_name("peer_study.py")), str(folder), "seeds", str(folder / "peer")]
-    contestants = {"ours": lambda: _switchback(folder, "run", "seeds"), "peer": lambda: subprocess.check_call(peer) + 1}
+    contestants = {"ours": lambda: _switchback(folder, "run", "seeds")}
+    contestants["peer"] = lambda: subprocess.check_call(peer) + 1
     (ours,), (theirs,) = timing.interleave(contestants, 1).values()
     scores = json.loads((folder / "peer").read_text())
     with (folder / "results" / "seeds" / "cells.csv").open() as file:
