@@ -108,6 +108,15 @@ def test_a_derived_column_counts_by_its_definition(project):
     assert counted(finding(project)) == {"first": "hit", "same": "hit"}
 
 
+def test_a_tuned_claim_is_the_same_if_it_chooses_among_the_same_cells(project):
+    for seed, (name, rates) in enumerate({"first": [1, 2], "same": [2, 1], "wider": [1, 2, 3]}.items()):
+        tuned = {"cells": {"size": [1, 2], "rate": rates}, "tune": {"over": "rate", "seeds": [9]}}
+        claims = {"H": STUDY["claims"]["H"] | {"cells": "size == 2"}}
+        attempt(project, name, {seed: -1, 9: -1}, seeds=[seed], claims=claims, **tuned)
+    assert counted(finding(project)) == {"first": "hit", "same": "hit"}
+    assert finding(project).standing == "confirmed"  # sharing the tuning seeds shows nothing of the judged ones
+
+
 def test_a_declared_replication_of_something_else_is_shown_and_not_counted(project):
     attempt(project, "first", {0: -1})
     attempt(project, "bent", {1: 1}, replicates="first", anchor={"size": 0})

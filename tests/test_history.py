@@ -242,9 +242,8 @@ def test_the_shipped_studies_were_committed_before_their_records():
     shipped = Project(REPOSITORY).workspace
     if obstacle := git.history(REPOSITORY).obstacle:
         pytest.skip(obstacle)
-    recorded = [
-        lock for study in shipped.studies() for lock in locks.load_all(shipped, study) if records.exists(shipped, lock)
-    ]
+    released = [lock for study in shipped.studies() for lock in locks.load_all(shipped, study) if lock.format == 1]
+    recorded = [lock for lock in released if records.exists(shipped, lock)]
     assert len(recorded) >= 10
     assert {verification.evidence(shipped, lock).order for lock in recorded} == {Order.LOCK_FIRST}
 
