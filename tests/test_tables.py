@@ -271,6 +271,7 @@ def test_a_result_that_a_claim_reads_must_have_a_column(lab):
         ("{x: [1, 1.0]}", {"x": ["1", "1.0"]}),
         ("{x: [null, inf]}", {"x": ["None", "Infinity"]}),
         ("{x: ['', a]}", {"x": ["", "a"]}),
+        ("[{x: null}, {y: 1}]", {"x": [None, None], "y": [None, 1]}),
         ("{x: ['none', 'no']}", {"x": ["none", "no"]}),
         ("{x: [10**-2.5, 0.1]}", {"x": ["3.16E-03", "0.10000000149011612"]}),
         ("[{x: a, beta: 0.9}, {x: b}]", {"x": ["a", "b"], "beta": [0.9, 0.9]}),

@@ -226,7 +226,7 @@ class _Reader:
         self.document.problems.append((header.line, cause))
 
     def _index(self, header: _Row) -> dict[frozenset[str], dict[Hashable, list[str]]]:
-        """The cells by which of the table's settings they have, most first, and then by the values of those."""
+        """The cells by which of the table's settings they have, and then by the values of those."""
         shapes: dict[frozenset[str], dict[Hashable, list[str]]] = defaultdict(lambda: defaultdict(list))
         alike: dict[Hashable, Settings] = {}
         needed: set[str] = set()
@@ -241,7 +241,7 @@ class _Reader:
             self.notes.append(
                 f"The table does not show {', '.join(absent)}, so nothing confirms the registered values."
             )
-        return dict(sorted(shapes.items(), key=lambda shape: -len(shape[0])))
+        return shapes
 
     # Fields
 
@@ -318,7 +318,7 @@ class _Reader:
         with suppress(CellError):
             if (accepted := experiment.accepted(given)) is not None:  # a blank then stands for the default
                 given |= experiment.complete({name: value for name, value in given.items() if name in accepted})
-        for shape, cells in self.shapes.items():
+        for shape, cells in sorted(self.shapes.items(), key=lambda shape: len(given.keys() - shape[0])):
             own = {name: given.get(name) for name in shape}
             if not (names := cells.get(settings_key(loosened(own)))):
                 continue
