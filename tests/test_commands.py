@@ -133,6 +133,12 @@ def test_a_python_script_ends_as_it_would_by_itself(project, start):
     assert gzip.decompress((folder_of(project) / "workspace" / "packed.gz").read_bytes()) == b"all of it"
 
 
+def test_a_scripts_module_may_have_the_name_of_one_of_pythons(project):
+    project.write("select.py", "X = 6")
+    project.write("go.py", "import select\nprint(select.X)")
+    assert values(run(project, study(command="python go.py {n}", printed="{x}"))) == [6]
+
+
 @pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
 def test_a_compiled_program_is_pinned(project):
     project.write("main.c", '#include <stdio.h>\nint main(int n, char **a) { printf("x=%s\\n", a[1]); return 0; }')

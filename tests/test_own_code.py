@@ -14,8 +14,10 @@ import pytest
 from support import REPOSITORY, Project, follow, words
 
 from switchback.experiments.own import Resources
+from switchback.experiments.pool import Queue
 from switchback.model.errors import InputError, SwitchbackError
 from switchback.model.experiment import Capacity
+from switchback.model.outcome import Fit
 from switchback.workflow.jobs import FitJob
 from switchback.workflow.progress import Reporter
 
@@ -521,15 +523,13 @@ def run(settings, seed):
     assert values(run(project, study(), name="none", capacity=capacity), "gpus") == [""]
 
 
-def test_the_longest_cell_is_not_left_to_the_end(project, tmp_path):
-    order = tmp_path / "order"
-    project.write(
-        "own.py",
-        f"import time\ndef run(s, seed):\n    open({str(order)!r}, 'a').write(str(s['n']))\n"
-        "    time.sleep(s['n'] * (seed == 0))\n    return 1",
-    )
-    run(project, study({"n": [0, 1]}, seeds=range(3)))
-    assert order.read_text() == "011100"
+def test_the_longest_cell_is_not_left_to_the_end():
+    seconds = {"c1": 1, "c2": 100, "c3": 5}
+    queue, order = Queue([Fit(seed, (), cell) for seed in range(3) for cell in seconds]), []
+    while fit := queue.take():
+        order.append(str(fit))
+        queue.learn(fit, seconds[fit.cell])
+    assert order == ["0/c1", "0/c2", "0/c3", "1/c2", "2/c2", "1/c3", "2/c3", "1/c1", "2/c1"]
 
 
 @pytest.mark.parametrize(

@@ -70,6 +70,17 @@ def test_what_goes_into_a_snapshot(project):
         snapshots.collect(project.root, ["deploy.py"])
 
 
+def test_what_the_enclosing_repository_ignores_is_left_out(project):
+    project.write(".gitignore", "*.csv\n/scratch/")
+    project.write(".git/info/exclude", "mine.txt")
+    for folder in ("study", "scratch"):
+        for name in ("lib/a.py", "lib/people.csv", "mine.txt"):
+            project.write(f"{folder}/{name}", "")
+    assert snapshots.collect(project.root / "study").snapshot.keys() == {"lib/a.py"}
+    assert snapshots.collect(project.root / "study", code=["lib"]).snapshot.keys() == {"lib/a.py"}
+    assert "lib/a.py" in snapshots.collect(project.root / "scratch").snapshot
+
+
 def test_a_pin_is_the_hash_of_the_file_with_uniform_line_ends(tmp_path):
     draw = random.Random(0)
     for edge in (b"\r\n", b"\r\r\n", b"\rx", b"\r"):
@@ -138,15 +149,29 @@ sys.meta_path.append(Finder)
         ("os.symlink(ROOT + '/later.txt', 'link')\nX = len(open('link').read())", "later.txt"),
         ("import sqlite3\nX = bool(sqlite3.connect(ROOT + '/later.txt'))", "later.txt"),
         ("X = 1 + os.system(sys.executable + ' child.py')", "later.txt"),
+        ("X = len(open('data/../later.txt').read())", "later.txt"),
         ("X = len(open('later.txt').read())", "later.txt"),
     ],
-    ids=["absolute", "edited", "upwards", "caught", "import", "argument", "link", "sqlite", "child", "relative"],
+    ids=[
+        "absolute",
+        "edited",
+        "upwards",
+        "caught",
+        "import",
+        "argument",
+        "link",
+        "sqlite",
+        "child",
+        "past a link",
+        "relative",
+    ],
 )
 def test_a_file_that_was_not_frozen_fails_the_fit_by_name(project, source, file):
     project.write("own.py", ROOT + source + RUN)
     project.write("child.py", ROOT + "open(ROOT + '/later.txt')")
     project.write("edited.txt", "1")
-    project.freeze("s", study())
+    project.write("data/pinned", "")
+    project.freeze("s", study(data="data"))
     for name in ("later.txt", "edited.txt", "later.py"):
         project.write(name, "X = 22")
     (error,) = errors(run(project))
@@ -182,6 +207,20 @@ def test_data_that_changes_during_a_run_stops_it(project):
     with pytest.raises(InputError, match=r"data\.txt changed while"):
         run(project, study(seeds=range(3), data="data.txt"))
     assert [fit.seed for fit in project.task("s").kept(project.lock("s").possible_fits)] == [0]
+
+
+def test_large_data_is_hashed_again_only_when_it_changes(tmp_path, monkeypatch):
+    monkeypatch.setenv("SWITCHBACK_HOME", str(tmp_path / "home"))
+    monkeypatch.setattr(snapshots, "_WORTH_REMEMBERING", 0)
+    hashed, original = [], snapshots._streamed_digest
+    monkeypatch.setattr(snapshots, "_streamed_digest", lambda path: hashed.append(path) or original(path))
+    (path := tmp_path / "data").write_text("1")
+    before = path.stat()
+    assert snapshots.pin_digest(path) == snapshots.pin_digest(path) == hashlib.sha256(b"1").hexdigest()
+    while path.stat().st_ctime_ns == before.st_ctime_ns:
+        path.write_text("2")
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert (snapshots.pin_digest(path), len(hashed)) == (hashlib.sha256(b"2").hexdigest(), 2)
 
 
 def test_a_damaged_snapshot_is_never_run(project):

@@ -1,10 +1,14 @@
 """Running a job's fits side by side, each in a process and a folder of its own, on a copy of the snapshot."""
 
+import heapq
 import json
+import math
 import os
+import py_compile
 import re
 import shutil
 import signal
+import stat
 import subprocess
 import sys
 import tempfile
@@ -27,10 +31,15 @@ from switchback.model.values import Settings
 from switchback.storage import snapshots
 
 FIRST_FITS = 3  # if these all fail, so would the rest
+MAX_OUTPUT_READ = 500_000_000  # bytes, from the end of a log
 LOG, UNFINISHED = "output.log", ".unfinished"
 _ISOLATION = Path(guard.__file__).parent
-_THREAD_COUNTS = ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMEXPR", "NUMBA", "POLARS_MAX", "RAYON", "JULIA")
-_IMPORTED_ON_FIRST_USE = {"torch": ["torch._dynamo"]}  # by every optimizer, and it takes longer than torch itself
+_COPY = "\0"  # stands for a fit's copy of the snapshot, in the value of a variable
+_THREAD_COUNTS = (
+    *(f"{name}_NUM_THREADS" for name in ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMEXPR", "NUMBA", "RAYON", "JULIA")),
+    *("VECLIB_MAXIMUM_THREADS", "POLARS_MAX_THREADS", "PJRT_NPROC", "LOKY_MAX_CPU_COUNT", "TF_NUM_INTRAOP_THREADS"),
+)
+_MAKES_OPTIMIZER = re.compile(rb"torch\.optim\b|from torch import .*\boptim\b")
 
 
 @dataclass
@@ -54,34 +63,81 @@ class Attempt:
         self.result.unlink()
         return text
 
-    def output(self, last: int | None = None) -> str:
-        with (self.folder / LOG).open("rb") as stream:
-            stream.seek(max(self.log_start, stream.seek(0, os.SEEK_END) - last if last else 0))
+    def take_notes(self) -> dict[str, Any]:
+        """The first of each kind, and the modules that any of its processes imported."""
+        notes: dict[str, Any] = {"imported": {}}
+        with suppress(FileNotFoundError):
+            for line in (self.folder / guard.NOTES).read_bytes().splitlines():
+                with suppress(ValueError):  # cut short by a crash
+                    noted = json.loads(line)
+                    notes = noted | notes | {"imported": notes["imported"] | noted.get("imported", {})}
+            (self.folder / guard.NOTES).unlink()
+        return notes
+
+    def output(self, last: int = MAX_OUTPUT_READ) -> str:
+        with suppress(FileNotFoundError), (self.folder / LOG).open("rb") as stream:
+            stream.seek(max(self.log_start, stream.seek(0, os.SEEK_END) - last))
             return stream.read().decode(errors="replace")
+        return ""
+
+    def cause(self, status: int) -> str:
+        """From the end of its output: Python's last exception and the user's line that led to it, or the last line."""
+        if status < 0:
+            name = next((each.name for each in signal.Signals if each == -status), f"signal {-status}")
+            return f"its process was ended by {name}" + ", as when memory runs out" * (status == -signal.SIGKILL)
+        output = self.output(last=20_000).replace(f"{self.directory}/", "")
+        _, has_traceback, rest = output.rpartition("Traceback (most recent call last):\n")
+        if has_traceback and (raised := re.search(r"(?m)^\S.*", rest)):
+            frames = re.findall(r'(?m)^  File "([^/<][^"]*)", line (\d+)', rest[: raised.start()])
+            own = [f" ({file}:{line})" for file, line in frames if "-packages/" not in file]
+            return raised[0][:500] + "".join(own[-1:])
+        lines = [line.strip() for line in output.splitlines() if line.strip()]
+        errors = [line for line in lines[-20:] if re.match(r"\w*Error\b", line)]  # R and Node say more after it
+        return f"its process ended with status {status}" + "".join(f": {line[:500]}" for line in (errors or lines)[-1:])
+
+
+class Queue:
+    """Each cell is tried once; then the longest go first, so that no long fit is left to run alone."""
+
+    def __init__(self, fits: list[Fit]) -> None:
+        self.left = len(fits)
+        self._later: dict[str, deque[Fit]] = {}
+        for fit in fits:
+            self._later.setdefault(fit.cell, deque()).append(fit)
+        self._first = deque(fits.popleft() for fits in self._later.values())
+        self._seconds: dict[str, float] = {}
+        self._longest: list[tuple[float, str]] = [(-math.inf, cell) for cell in sorted(self._later)]  # a heap
+
+    def take(self) -> Fit | None:
+        while not self._first and self._longest:
+            rank, cell = self._longest[0]
+            if rank != (known := -self._seconds.get(cell, math.inf)):
+                heapq.heapreplace(self._longest, (known, cell))
+            elif self._later[cell]:
+                self._first.append(self._later[cell].popleft())
+            else:
+                heapq.heappop(self._longest)
+        self.left -= bool(self._first)
+        return self._first.popleft() if self._first else None
+
+    def learn(self, fit: Fit, seconds: float) -> None:
+        self._seconds.setdefault(fit.cell, seconds)
 
 
 class Pool:
     def __init__(self, program: Program, job: Job) -> None:
         self.program, self.job, self.lock, self.root = program, job, job.lock, job.site.root.resolve()
         self.size = min(program.at_once(job.capacity), len(job.fits))
+        self.queue, self.is_stopped = Queue(job.fits), False
         self._turn = threading.Lock()
-        self._waiting: dict[str, deque[Fit]] = {}
-        for fit in job.fits:
-            self._waiting.setdefault(fit.cell, deque()).append(fit)
-        self._untried = deque(self._waiting)
-        self._by_length: list[tuple[float, str]] = []
-        self._seconds: dict[str, float] = {}
         self._first: list[Fit] = []
         self._failed: set[Fit] = set()
-        self._has_success = self.is_stopped = False
-        self.left = len(job.fits)
-        self.may_preload = True
+        self._has_success = False
 
     def run(self) -> None:
         self._data = self._signatures()
         snapshots.require_pins(self.root, self.lock)
-        needed = self.program.resources.gpus
-        if needed > len(self.job.capacity.gpus):
+        if (needed := self.program.resources.gpus) > len(self.job.capacity.gpus):
             raise InputError(f"a fit needs {needed} GPUs, but its job was given {len(self.job.capacity.gpus)}")
         home = self.job.folder(self.job.fits[0]).parent
         home.mkdir(parents=True, exist_ok=True)
@@ -89,6 +145,7 @@ class Pool:
             self.scratch = Path(scratch).resolve()
             self.rules = user_code.rules(self.root, self.lock, [self.scratch])
             (self.scratch / "rules.json").write_text(json.dumps(self.rules))
+            self._read_code()
             self._slots = [Slot(self, number) for number in range(self.size)]
             with ThreadPoolExecutor(self.size) as threads:
                 try:
@@ -98,31 +155,35 @@ class Pool:
                 finally:
                     self._stop()
 
+    def _read_code(self) -> None:
+        """Find what every fit will import, so that even the first need not."""
+        folder = snapshots.materialise(self.root, self.lock, self.scratch / "code")
+        entries = self.program.entries(folder)
+        near = {folder, *((folder / name).parent for name in entries)}
+        hides_pythons = any(path.stem in sys.stdlib_module_names for place in near for path in place.glob("*.py"))
+        # A library may probe for GPUs as it is imported, and CUDA does not work in a fork after that.
+        self.may_be_warm = not hides_pythons and not self.program.resources.gpus
+        self.sources: list[str] = []
+        self.libraries: list[str] = []
+        with suppress(InputError):  # the fits will say what is wrong
+            found = user_code.Sources(folder, self.lock.snapshot or self.lock.pins, entries)
+            self.sources, self.libraries = [*found.trees], [*found.outside]
+            if any(_MAKES_OPTIMIZER.search((folder / name).read_bytes()) for name in found.certain):
+                self.libraries.append("torch._dynamo")  # which takes longer to import than torch itself
+
     def _signatures(self) -> list[snapshots.Signature]:
         return [snapshots.signature(self.root / name) for name in self.lock.pins]
 
     def _stop(self) -> None:
         self.is_stopped = True
         for slot in self._slots:
-            slot.dismiss()
+            slot.worker.dismiss()
 
     def take(self) -> Fit | None:
-        """Each cell is tried once; then the longest go first, so that no long fit is left to run alone."""
         with self._turn:
-            if self.is_stopped or not self._waiting:
-                return None
-            if self._untried:
-                cell = self._untried.popleft()
-            else:
-                if not self._by_length:
-                    self._by_length = sorted((self._seconds.get(cell, float("inf")), cell) for cell in self._waiting)
-                cell = self._by_length[-1][1]
-            fit = self._waiting[cell].popleft()
-            if not self._waiting[cell]:
-                del self._waiting[cell]
-                self._by_length[-1:] = []
-            self._first += [fit] * (len(self._first) < max(FIRST_FITS, self.size))
-            self.left -= 1
+            fit = None if self.is_stopped else self.queue.take()
+            if fit and len(self._first) < max(FIRST_FITS, self.size):
+                self._first.append(fit)
             return fit
 
     def finish(self, fit: Fit, outcome: Outcome) -> None:
@@ -137,218 +198,201 @@ class Pool:
             self._data = now
         self.job.finish(fit, outcome)
         with self._turn:
-            if fit.cell not in self._seconds and len(self._waiting) < 1000:
-                self._by_length = []
-            self._seconds[fit.cell] = outcome.provenance["seconds"]
-            self._has_success |= outcome.status != Status.FAILED
-            self._failed |= {fit} if outcome.status == Status.FAILED else set()
+            self.queue.learn(fit, outcome.provenance["seconds"])
+            if outcome.status == Status.FAILED:
+                self._failed.add(fit)
+            else:
+                self._has_success = True
             is_hopeless = not self._has_success and len(self._first) >= FIRST_FITS and self._failed >= set(self._first)
         if is_hopeless and not self.job.goes_on_after_failures:
             self._stop()
 
 
+class Worker:
+    """The job's end of isolation/switchback_worker.py."""
+
+    def __init__(self, environment: dict[str, str], root: Path) -> None:
+        self._process = subprocess.Popen(
+            [sys.executable, str(_ISOLATION / "switchback_worker.py")],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=environment,
+            cwd=root,
+            start_new_session=True,  # so it outlives a killed job for long enough to stop its fit
+        )
+        assert self._process.stdin and self._process.stdout
+        self._requests, self._replies = self._process.stdin, self._process.stdout
+
+    def ask(self, **request: Any) -> dict[str, Any] | None:
+        """None if the worker has gone."""
+        with suppress(OSError, ValueError):
+            self._requests.write(json.dumps(request).encode() + b"\n")
+            self._requests.flush()
+            return dict(json.loads(self._replies.readline()))
+        return None
+
+    def dismiss(self) -> None:
+        """It then stops its fit, and ends."""
+        with suppress(OSError):
+            self._requests.close()
+
+    def close(self) -> None:
+        self.dismiss()
+        self._process.wait()
+        self._replies.close()
+
+
+class Copy:
+    """A copy of the snapshot, which is renamed into one fit's folder after another, and so costs next to nothing."""
+
+    def __init__(self, pool: Pool, spare: Path) -> None:
+        self._pool, self._spare = pool, spare
+        self._pristine: dict[str, tuple[int, ...]] = {}
+
+    def lend(self, directory: Path) -> None:
+        if self._spare.exists() and not directory.exists():
+            self._spare.rename(directory)
+            return
+        lock = self._pool.lock
+        shutil.rmtree(self._spare, ignore_errors=True)
+        directory.mkdir(exist_ok=True)
+        snapshots.materialise(self._pool.root, lock, directory)
+        for name in self._pool.sources:  # once, even where Python is told not to write bytecode
+            py_compile.compile(str(directory / name), quiet=2)
+        files = [*(lock.snapshot or ()), *lock.pins]
+        names = {str(part) for name in files for part in (name, *Path(name).parents[:-1])}
+        self._pristine = {name: _state(directory / name) for name in names}
+
+    def take_back(self, directory: Path) -> None:
+        """Leave the fit whatever it wrote. If it changed or removed a frozen file, the next fit gets a new copy."""
+        if not directory.is_dir():
+            return
+        directory.rename(self._spare)
+        entries = dict(self._entries(""))
+        for name in (name for name, is_unchanged in entries.items() if not is_unchanged):
+            (directory / name).parent.mkdir(parents=True, exist_ok=True)
+            (self._spare / name).rename(directory / name)
+        if sum(entries.values()) < len(self._pristine):
+            shutil.rmtree(self._spare)
+
+    def _entries(self, folder: str) -> Iterator[tuple[str, bool]]:
+        for entry in os.scandir(f"{self._spare}/{folder}"):
+            if entry.name != "__pycache__":
+                name = folder + entry.name
+                is_unchanged = self._pristine.get(name) == _state(entry)
+                yield name, is_unchanged
+                if is_unchanged and entry.is_dir(follow_symlinks=False):
+                    yield from self._entries(f"{name}/")
+
+
+def _state(entry: Path | os.DirEntry[str]) -> tuple[int, ...]:
+    """A folder's is empty, since it changes with what the folder holds."""
+    state = os.lstat(entry)
+    return () if stat.S_ISDIR(state.st_mode) else (state.st_ino, state.st_size, state.st_mtime_ns, state.st_mode)
+
+
 class Slot:
-    """A place for one fit at a time: a worker, its GPUs, and a copy of the snapshot that moves from fit to fit."""
+    """A place for one fit at a time, with its own worker, GPUs and copy of the snapshot."""
 
     def __init__(self, pool: Pool, number: int) -> None:
         self.pool, self.lock, self.needs = pool, pool.lock, pool.program.resources
         self.gpus = pool.job.capacity.gpus[number * self.needs.gpus :][: self.needs.gpus]
-        self.folder = self.spare = pool.scratch / str(number)
-        self.is_idle = True
-        self.pristine: dict[str, tuple[int, ...]] = {}
-        self.worker: subprocess.Popen[bytes] | None = None
-        self.preload: list[str] = []
-        self.preloaded: set[str] = set()
-        self.environment = self._environment()
-        self.paths = guard.Guard(pool.rules, "\0", print)  # only to tell which paths are the workspace's
-        self.moved = {
-            name: moved
-            for name, value in self.environment.items()
-            if self.lock.snapshot is not None
-            and name not in ("HOME", "OLDPWD", guard.RULES)
-            and (moved := self._moved(value)) != value
-        }
+        self.folder = pool.scratch / str(number)  # that of its latest fit, once it has one
+        self.copy = None if self.lock.snapshot is None else Copy(pool, self.folder)
+        self.environment = self._environment(number)
+        self.worker = Worker(self.environment, pool.root)
+        self.preload, self.preloaded = pool.libraries, set(pool.libraries)
+        self._paths = guard.Guard(pool.rules, _COPY, print)  # only to tell which paths are the workspace's
+        moved = self._moved(self.environment)
+        self.moved = {name: text for name, text in moved.items() if _COPY in text and name not in ("HOME", "OLDPWD")}
 
-    def _environment(self) -> dict[str, str]:
-        counts = [f"{name}{'_NUM' * ('MAX' not in name)}_THREADS" for name in _THREAD_COUNTS]
-        counts += ["VECLIB_MAXIMUM_THREADS", "PJRT_NPROC", "LOKY_MAX_CPU_COUNT", "TF_NUM_INTRAOP_THREADS"]
-        given = {"PYTHONHASHSEED": "0"} | dict(os.environ) | dict.fromkeys(counts, str(self.needs.threads))
+    def _environment(self, number: int) -> dict[str, str]:
+        given = {"PYTHONHASHSEED": "0"} | dict(os.environ) | dict.fromkeys(_THREAD_COUNTS, str(self.needs.threads))
         given["PYTHONPATH"] = os.pathsep.join(filter(None, (str(_ISOLATION), given.get("PYTHONPATH"))))
         given |= {"PYTHONUNBUFFERED": "1", "MPLBACKEND": "agg", guard.RULES: str(self.pool.scratch / "rules.json")}
         given.pop(guard.FOLDER, None)
-        if self.lock.snapshot is None:
+        if not self.copy:
             return given | {"PYTHONDONTWRITEBYTECODE": "1"}  # a stale .pyc must never stand in for a pinned file
+        if "JAX_COMPILATION_CACHE_DIR" not in given:  # or every fit would compile the same functions again
+            given["JAX_COMPILATION_CACHE_DIR"] = str(self.pool.scratch / f"jax-{number}")
+            given["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
         return given | {"CUDA_VISIBLE_DEVICES": ",".join(self.gpus)}
 
-    def _moved(self, value: str) -> str:
-        """A variable's paths into the workspace lead to the fit's copy, for which NUL stands."""
-        return ":".join(self.paths.in_copy(part) if part.startswith("/") else part for part in value.split(":"))
+    def _moved(self, variables: dict[str, str]) -> dict[str, str]:
+        """With their paths into the workspace leading to the fit's copy."""
+
+        def moved(part: str) -> str:
+            return self._paths.in_copy(part) if self.copy and part.startswith("/") else part
+
+        return {name: ":".join(map(moved, text.split(":"))) for name, text in variables.items()}
 
     def serve(self) -> None:
         try:
             while fit := self.pool.take():
                 self._fit(fit)
         finally:
-            self.dismiss()
-            if self.worker:
-                self.worker.kill() if self.is_idle else None
-                self.worker.wait()
-                self.worker.stdout.close()  # type: ignore[union-attr]
-
-    def dismiss(self) -> None:
-        """The worker then stops its fit, and ends."""
-        if self.worker and self.worker.stdin:
-            with suppress(OSError):
-                self.worker.stdin.close()
+            self.worker.close()
 
     def _fit(self, fit: Fit) -> None:
         attempt = self._set_up(fit)
-        arguments, variables = self.pool.program.arguments(attempt)
-        may_be_warm = arguments[0] == sys.executable and variables.keys() <= {"PATH", "SEED"} and self.pool.may_preload
-        may_be_warm &= bool(arguments[1:]) and (arguments[1] == "-m" or arguments[1].endswith(".py"))
-        if may_be_warm and not self.worker:
-            self.preload = self._libraries(attempt.directory)
-        variables = self.moved | {
-            name: self._moved(value) if name == "PATH" else value for name, value in variables.items()
-        }
-        variables = {name: value.replace("\0", str(attempt.directory)) for name, value in variables.items()}
-        variables |= {guard.FOLDER: str(attempt.folder), "PWD": str(attempt.directory)}
-        request = {"arguments": arguments, "directory": str(attempt.directory), "log": str(attempt.folder / LOG)}
-        reply = self._ask(
-            request
-            | {
-                "environment": variables,
-                "seconds": self.needs.seconds,
-                "may_be_warm": may_be_warm,
-                "preload": self.preload if may_be_warm else [],
-            }
-        )
-        if reply is None and self.pool.is_stopped:
-            return
-        outcome = self._outcome(attempt, reply or {"status": -signal.SIGKILL, "seconds": 0.0})
-        self._tidy(attempt)
+        if not (reply := self._run(attempt)):
+            self.worker.close()
+            if self.pool.is_stopped:
+                return
+            self.worker, self.pool.may_be_warm = Worker(self.environment, self.pool.root), False
+        outcome = self._outcome(attempt, reply or {"status": -signal.SIGKILL, "seconds": 0.0, "imported": {}})
+        if self.copy:
+            self.copy.take_back(attempt.directory)
         self.pool.finish(fit, outcome)
         if outcome.status != Status.FAILED:
             (attempt.folder / UNFINISHED).unlink(missing_ok=True)
-            if not attempt.output(last=1) and not attempt.log_start:
-                (attempt.folder / LOG).unlink()
-                with suppress(OSError):
+            with suppress(OSError):
+                if not (attempt.folder / LOG).stat().st_size:
+                    (attempt.folder / LOG).unlink()
                     attempt.folder.rmdir()
 
-    def _libraries(self, directory: Path) -> list[str]:
-        """What every fit will import, so that even the first need not."""
-        frozen = self.lock.snapshot or self.lock.pins
-        with suppress(InputError):
-            sources = user_code.Sources(directory, frozen, self.pool.program.entries(directory))
-            tops = {name.partition(".")[0] for name in sources.outside}
-            has_optimizer = any("optim" in (directory / name).read_text(errors="replace") for name in sources.certain)
-            return [
-                *sources.outside,
-                *(name for top in tops for name in _IMPORTED_ON_FIRST_USE.get(top, ()) if has_optimizer),
-            ]
-        return []
-
-    def _ask(self, request: dict[str, Any]) -> dict[str, Any] | None:
-        """None if the worker has gone."""
-        if not self.worker:
-            command = [sys.executable, str(_ISOLATION / "switchback_worker.py")]
-            self.worker = subprocess.Popen(
-                command,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                env=self.environment,
-                cwd=self.pool.root,
-                start_new_session=True,
-            )  # in a session of its own, it outlives a killed job for long enough to stop its fit
-        assert self.worker.stdin and self.worker.stdout
-        self.preloaded |= set(self.preload)
-        self.preload, self.is_idle = [], False
-        with suppress(OSError, ValueError):
-            if not self.pool.is_stopped:
-                self.worker.stdin.write(json.dumps(request).encode() + b"\n")
-                self.worker.stdin.flush()
-                reply = dict(json.loads(self.worker.stdout.readline()))
-                self.is_idle = True
-                return reply
-        self.dismiss()
-        self.worker.wait()
-        self.worker.stdout.close()
-        self.worker, self.pool.may_preload = None, False  # in case a library brought it down
-        return None
-
-    # The fit's folder
-
     def _set_up(self, fit: Fit) -> Attempt:
-        folder = self.folder = self.pool.job.folder(fit).resolve()
-        is_resumed = (folder / UNFINISHED).exists()
-        if not is_resumed and folder.exists():  # a finished fit's checkpoint must not stand in for a new fit
-            folder.rename(tempfile.mkdtemp(dir=folder.parent, prefix=f"{folder.name}.earlier-"))
-        folder.mkdir(exist_ok=True)
-        directory = self.pool.root if self.lock.snapshot is None else folder / guard.COPY
+        folder = self.folder = self.pool.scratch.parent / self.pool.job.folder(fit).name
+        directory = folder / guard.COPY if self.copy else self.pool.root
         attempt = Attempt(dict(self.lock.cells[fit.cell].settings), fit.seed, self.pool.root, folder, directory)
-        if is_resumed:
+        if (folder / UNFINISHED).exists():
             for stale in (attempt.result, folder / guard.NOTES):
                 stale.unlink(missing_ok=True)
             with (folder / LOG).open("a") as log:
                 attempt.log_start = log.tell() + log.write("\n--- started again ---\n")
         else:
-            (folder / LOG).touch()
-        if self.lock.snapshot is not None:
-            if self.spare.exists() and not directory.exists():
-                self.spare.rename(directory)
-            else:
-                shutil.rmtree(self.spare, ignore_errors=True)
-                directory.mkdir(exist_ok=True)
-                snapshots.materialise(self.pool.root, self.lock, directory)
-                frozen = {*self.lock.snapshot, *self.lock.pins}
-                frozen |= {str(parent) for name in frozen for parent in Path(name).parents}
-                self.pristine = {name: _state(directory / name) for name in frozen}
-        (folder / UNFINISHED).touch()
+            if folder.exists():  # a finished fit's checkpoint must not stand in for a new fit
+                folder.rename(tempfile.mkdtemp(dir=folder.parent, prefix=f"{folder.name}.earlier-"))
+            folder.mkdir()
+            for name in (LOG, UNFINISHED):
+                (folder / name).touch(exist_ok=False)
+        if self.copy:
+            self.copy.lend(directory)
         return attempt
 
-    def _tidy(self, attempt: Attempt) -> None:
-        """Take the copy of the snapshot back, and leave the fit what it wrote there."""
-        if self.lock.snapshot is None or not attempt.directory.is_dir():
-            return
-        attempt.directory.rename(self.spare)
-        unchanged = 1
-        for name, is_unchanged in list(self._entries("")):
-            unchanged += is_unchanged
-            if not is_unchanged:
-                (attempt.directory / name).parent.mkdir(parents=True, exist_ok=True)
-                (self.spare / name).rename(attempt.directory / name)
-        if unchanged < len(self.pristine):
-            shutil.rmtree(self.spare)
-
-    def _entries(self, folder: str) -> Iterator[tuple[str, bool]]:
-        for entry in os.scandir(f"{self.spare}/{folder}"):
-            if entry.name != "__pycache__":
-                name = folder + entry.name
-                is_unchanged = self.pristine.get(name) == _state(entry)
-                yield name, is_unchanged
-                if is_unchanged and entry.is_dir(follow_symlinks=False):
-                    yield from self._entries(f"{name}/")
-
-    # What became of it
+    def _run(self, attempt: Attempt) -> dict[str, Any] | None:
+        arguments, given = self.pool.program.arguments(attempt)
+        program, script, *_ = *arguments, ""
+        is_warm = self.pool.may_be_warm and program == sys.executable and (script == "-m" or script.endswith(".py"))
+        is_warm &= given.keys() <= {"PATH", "SEED"}  # any other may be meant for a library, as it is imported
+        moved = self.moved | self._moved(given) | {guard.FOLDER: str(attempt.folder), "PWD": _COPY}
+        preload, self.preload = self.preload, []
+        return self.worker.ask(
+            arguments=arguments,
+            directory=str(attempt.directory),
+            log=str(attempt.folder / LOG),
+            environment={name: text.replace(_COPY, str(attempt.directory)) for name, text in moved.items()},
+            seconds=self.needs.seconds,
+            may_be_warm=is_warm,
+            preload=preload if is_warm else [],
+        )
 
     def _outcome(self, attempt: Attempt, reply: dict[str, Any]) -> Outcome:
-        notes: dict[str, Any] = {"imported": {}}
-        with suppress(FileNotFoundError):
-            for line in (attempt.folder / guard.NOTES).read_text().splitlines():
-                with suppress(ValueError):  # cut short by a crash
-                    noted = json.loads(line)
-                    notes = noted | notes | {"imported": notes["imported"] | noted.get("imported", {})}
-            (attempt.folder / guard.NOTES).unlink()
-        self.pool.may_preload &= "cold" not in notes
-        if self.pool.left > self.pool.size:
-            self.preload = [
-                name
-                for name in notes.get("modules", ())
-                if name not in self.preloaded and name.partition(".")[0] not in self._own(notes, attempt)
-            ]
+        program, notes = self.pool.program, attempt.take_notes()
+        self._learn(attempt, notes)
         cause = None
         try:
-            outcome = self.pool.program.outcome(self.lock, self.pool.program.returned(attempt))
+            outcome = program.outcome(self.lock, program.returned(attempt))
         except ValueError as error:
             outcome, cause = Outcome(Status.FAILED), str(error)
         if "unfrozen" in notes:
@@ -356,53 +400,31 @@ class Slot:
         elif reply["status"] is None and not attempt.has_returned:
             cause = f"it was stopped at its time limit of {self.needs.time}"
         elif reply["status"] and not attempt.has_returned:
-            cause = self._cause(attempt, reply["status"])
+            cause = self._with_hint(attempt, attempt.cause(reply["status"]))
         if cause:
-            kept = {
-                f"result.{name}" if name in self.pool.program.outcomes else name: v
-                for name, v in outcome.values.items()
-            }
+            kept = {"result." * (name in program.outcomes) + name: value for name, value in outcome.values.items()}
             outcome = Outcome(Status.FAILED, kept, outcome.trace, provenance={"error": cause})
-        outcome.provenance["seconds"] = round(reply["seconds"], 3)
-        outcome.provenance["packages"] = user_code.versions(notes["imported"], [self.pool.root, attempt.folder])
+        packages = user_code.versions(reply["imported"] | notes["imported"], [self.pool.root, attempt.folder])
+        outcome.provenance |= {"seconds": round(reply["seconds"], 3), "packages": packages}
         outcome.provenance |= {"gpus": list(self.gpus)} if self.gpus else {}
         return outcome
 
-    def _own(self, notes: dict[str, Any], attempt: Attempt) -> set[str]:
-        return {
-            name
-            for name, place in notes["imported"].items()
-            if f"{place}/".startswith(f"{attempt.directory}/") and not place.endswith("-packages")
-        }
+    def _learn(self, attempt: Attempt, notes: dict[str, Any]) -> None:
+        """The worker will import what this fit did, unless too few fits are left to gain by it."""
+        self.pool.may_be_warm &= "afresh" not in notes
+        if self.pool.queue.left > self.pool.size:
+            own = {name for name, place in notes["imported"].items() if not place.endswith("-packages")}
+            new = (name for name in notes.get("modules", ()) if name not in self.preloaded)
+            self.preload = [name for name in new if name.partition(".")[0] not in own]
+            self.preloaded.update(self.preload)
 
-    def _cause(self, attempt: Attempt, status: int) -> str:
-        """From the end of its output: Python's last exception and the user's line that led to it, or the last line."""
-        output = attempt.output(last=20_000).replace(f"{attempt.directory}/", "")
-        last = [line.strip() for line in output.splitlines() if line.strip()][-1:]
-        _, has_traceback, rest = output.rpartition("Traceback (most recent call last):\n")
-        if status < 0:
-            name = next((each.name for each in signal.Signals if each == -status), f"signal {-status}")
-            return f"its process was ended by {name}" + ", as when memory runs out" * (status == -signal.SIGKILL)
-        if has_traceback and (raised := re.search(r"(?m)^\S.*", rest)):
-            lines = re.findall(r'(?m)^  File "([^/<][^"]*)", line (\d+)', rest[: raised.start()])
-            lines = [
-                (file, line) for file, line in lines if "-packages/" not in file and (attempt.directory / file).exists()
-            ]
-            cause = raised[0][:500] + "".join(f" ({file}:{line})" for file, line in lines[-1:])
-        else:
-            cause = f"its process ended with status {status}" + "".join(f": {line[:500]}" for line in last)
+    def _with_hint(self, attempt: Attempt, cause: str) -> str:
         words = re.findall(r"(?<![\w./-])[\w.][\w./-]{0,80}", cause)
-        for name in (name for word in words for name in (word.rstrip("."), f"{word}.py")):
-            if (self.pool.root / name).is_file() and not (attempt.directory / name).exists():
+        for name in (os.path.normpath(name) for word in words for name in (word.rstrip("."), f"{word}.py")):
+            is_marked = re.search(rf"['\"/]{re.escape(name)}['\"/]", cause)  # for a folder may be named like a word
+            is_there = (self.pool.root / name).is_file() or (is_marked and (self.pool.root / name).exists())
+            if is_there and not name.startswith("..") and not (attempt.directory / name).exists():
                 return f"{cause}; {name} was not frozen, so list it under `data` or `code`"
-        if re.search("CUDA|GPU", cause) and not self.gpus and self.lock.snapshot is not None:
+        if re.search("CUDA|GPU", cause) and self.copy and not self.gpus:
             return f"{cause}; a fit sees no GPU unless `resources` asks for one"
         return cause
-
-
-def _state(entry: Path | os.DirEntry[str]) -> tuple[int, ...]:
-    """A folder's is empty, since it changes with what the folder holds."""
-    state = os.lstat(entry)
-    return (
-        () if state.st_mode & 0o170000 == 0o040000 else (state.st_ino, state.st_size, state.st_mtime_ns, state.st_mode)
-    )

@@ -228,7 +228,7 @@ def _distributions(module: str, folder: str) -> dict[str, str]:
         found = found or [name for name in known if place == folder and module in _top_level(f"{place}/{name}")]
         if found:
             return {known[name][0].lower().replace("_", "-"): known[name][1] for name in found}
-    return {} if module.startswith(("_", "sitecustomize")) else {module: "not installed as a package"}
+    return {} if module == "sitecustomize" else {module: "not installed as a package"}
 
 
 @cache
@@ -249,5 +249,9 @@ def versions(imported: Mapping[str, str], own: Iterable[Path]) -> dict[str, str]
 
 def imported_packages() -> dict[str, str]:
     """The installed packages that this process has imported, with their versions."""
-    imported = {name: folder for name, folder in switchback_guard.imported().items() if folder.endswith("-packages")}
+    imported = {
+        name: folder
+        for name, folder in switchback_guard.imported([*sys.modules]).items()
+        if folder.endswith("-packages")
+    }
     return versions(imported, ())

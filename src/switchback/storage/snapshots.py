@@ -6,21 +6,24 @@ import hashlib
 import os
 import re
 import shutil
+import stat
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from switchback.model.errors import InputError, SwitchbackError
 from switchback.model.experiment import Files
 from switchback.model.lock import Lock
+from switchback.storage.cache import user_folder
 from switchback.storage.files import read_text, write_atomically
 from switchback.storage.workspace import OWN_FOLDERS, Workspace
 
 MAX_FILE_BYTES = 1_000_000
 MAX_FILES, MAX_BYTES = 5_000, 50_000_000
 _MAX_OTHER_FILES, _MAX_OTHER_BYTES = 200, 5_000_000  # in one top-level folder; more than that is a data set
+_WORTH_REMEMBERING = 50_000_000  # bytes of pinned data, which every step of a run would otherwise hash again
 
 PACKAGE = Path(__file__).resolve().parents[1]
 _CODE = re.compile(r"\.(py[ix]?|sh|bash|[rR]|jl|lua|[cm]?js|ts|rb|pl|m|[ch](pp)?|cc|cuh?|rs|go|java|f90|stan|awk)$")
@@ -117,25 +120,41 @@ def is_within(name: str, paths: Iterable[str]) -> bool:
 
 def _walk(root: Path, top: str, passed_over: set[Path]) -> Iterator[tuple[str, str | None]]:
     """The files under `top`, and the folders not entered, each with any reason to leave it out."""
-    from pathspec import GitIgnoreSpec
-
-    skipped = {str(path) for path in passed_over}
-    pending: list[tuple[str, list[tuple[str, GitIgnoreSpec]]]] = [(f"{top}/" if top else "", [])]
+    skipped, start = {str(path) for path in passed_over}, root / top
+    repository = next((folder for folder in (start, *start.parents) if (folder / ".git").exists()), root)
+    outer = [_ignore_rules(folder) for folder in start.parents if folder.is_relative_to(repository)]
+    outer.append(_ignore_rules(repository, ".git/info/exclude"))
+    pending = [(f"{top}/" if top else "", [] if _is_ignored(f"{start}/", outer) else outer)]
     while pending:
         folder, rules = pending.pop()
-        if (ignore_file := root / folder / ".gitignore").is_file():
-            rules = [(folder, GitIgnoreSpec.from_lines(ignore_file.read_text(errors="replace").splitlines())), *rules]
+        rules = [rule for rule in (_ignore_rules(root / folder), *rules) if rule]
         for entry in sorted(os.scandir(root / folder), key=lambda entry: entry.name):
             if entry.path in skipped or _CLUTTER.match(entry.name):
                 continue
-            name = folder + entry.name + "/" * entry.is_dir()
-            rulings = (spec.check_file(name.removeprefix(base)).include for base, spec in rules)
-            is_ignored = next((ruling for ruling in rulings if ruling is not None), False)
-            reason = _reason(entry) or ("git ignores it" if is_ignored else None)
-            if entry.is_dir() and not reason:
-                pending.append((name, rules))
+            end = "/" * entry.is_dir()
+            reason = _reason(entry) or ("git ignores it" if _is_ignored(entry.path + end, rules) else None)
+            if end and not reason:
+                pending.append((folder + entry.name + end, rules))
             else:
-                yield name.encode(errors="replace").decode(), reason
+                yield (folder + entry.name + end).encode(errors="replace").decode(), reason
+
+
+def _ignore_rules(folder: Path, name: str = ".gitignore") -> Callable[[str], bool | None] | None:
+    """What one file of git's says of an absolute path, if anything."""
+    from pathspec import GitIgnoreSpec
+
+    if not (folder / name).is_file():
+        return None
+    try:
+        spec = GitIgnoreSpec.from_lines((folder / name).read_text("utf-8-sig", "replace").splitlines())
+    except (ValueError, re.error) as error:
+        raise InputError(f"{folder / name}: {error}") from None
+    return lambda path: spec.check_file(path.removeprefix(f"{folder}/")).include
+
+
+def _is_ignored(path: str, nearest_first: Iterable[Callable[[str], bool | None] | None]) -> bool:
+    rulings = (rule(path) for rule in nearest_first if rule)
+    return next((ruling for ruling in rulings if ruling is not None), False)
 
 
 def _reason(entry: os.DirEntry[str]) -> str | None:
@@ -183,21 +202,30 @@ def signature(path: Path) -> Signature:
     for folder, folders, files in os.walk(path, followlinks=True):
         folders[:] = sorted(name for name in folders if not _CLUTTER.match(name))
         names += [f"{folder}/{name}" for name in sorted(files) if not _CLUTTER.match(name)]
-    states = ((name, os.stat(name)) for name in names if os.path.isfile(name))  # noqa: PTH113, PTH116
-    return tuple((name, state.st_size, state.st_mtime_ns, state.st_ctime_ns) for name, state in states)
+    found = []
+    for name in names:
+        with suppress(FileNotFoundError, NotADirectoryError):
+            if stat.S_ISREG((state := os.stat(name)).st_mode):  # noqa: PTH116
+                found.append((name, state.st_size, state.st_mtime_ns, state.st_ctime_ns))
+    return tuple(found)
 
 
 def pin_digest(path: Path) -> str:
     """SHA-256 of a file; of a folder, that of its files' digests and names."""
-    return _pin_digest(path, signature(path))
-
-
-@lru_cache(maxsize=64)
-def _pin_digest(path: Path, files: Signature) -> str:
+    path = path.absolute()
+    files = signature(path)
+    is_slow = sum(size + 10_000 for _, size, *_ in files) > _WORTH_REMEMBERING
+    known = user_folder() / "digests" / hashlib.sha256(repr((path, files)).encode()).hexdigest() if is_slow else None
+    if known and known.exists():
+        return known.read_text()
     if path.is_file():
-        return _streamed_digest(path)
-    lines = (f"{_streamed_digest(Path(name))}  {Path(name).relative_to(path)}\n" for name, *_ in files)
-    return hashlib.sha256(os.fsencode("".join(lines))).hexdigest()
+        digest = _streamed_digest(path)
+    else:
+        lines = (f"{_streamed_digest(Path(name))}  {name.removeprefix(f'{path}/')}\n" for name, *_ in files)
+        digest = hashlib.sha256(os.fsencode("".join(lines))).hexdigest()
+    if known:
+        write_atomically(known, digest)
+    return digest
 
 
 def _streamed_digest(path: Path) -> str:
@@ -213,7 +241,9 @@ def _streamed_digest(path: Path) -> str:
 
 def changed_pins(root: Path, lock: Lock) -> list[str]:
     """The pinned files and folders that are missing, or no longer as they were frozen."""
-    return [name for name, digest in lock.pins.items() if pin_digest(root / name) != digest]
+    return [
+        name for name, digest in lock.pins.items() if not (root / name).exists() or pin_digest(root / name) != digest
+    ]
 
 
 def require_pins(root: Path, lock: Lock) -> None:

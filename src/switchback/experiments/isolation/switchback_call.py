@@ -31,7 +31,7 @@ def import_file(path: str, name: str, folders: list[str]) -> ModuleType:
     loaded = sys.modules.get(top)
     if name and (not loaded or str(getattr(loaded, "__file__", "") or folders[0]).startswith(folders[0])):
         module = importlib.import_module(name)
-        if Path(getattr(module, "__file__", None) or "").resolve() == Path(path).resolve():
+        if os.path.samefile(getattr(module, "__file__", None) or "/", path):  # noqa: PTH121
             return module
     spec = importlib.util.spec_from_file_location(f"switchback_user_{Path(path).stem}", path)
     assert spec and spec.loader

@@ -4,6 +4,7 @@ The worker itself never runs a user's code. It imports the libraries that fits u
 for each fit, so a fit starts warm and leaves nothing behind. It ends, with all that it started, when its input closes.
 """
 
+import atexit
 import contextlib
 import ctypes
 import gc
@@ -17,6 +18,7 @@ import sys
 import threading
 import time
 import types
+import weakref
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -36,43 +38,36 @@ _IS_LINUX = sys.platform == "linux"
 _prctl = ctypes.CDLL(None).prctl if _IS_LINUX else lambda option, value: 0
 
 
-def preload(names: list[str]) -> bool:
-    """Whether a fork is still safe afterwards."""
+def _preload(names: list[str]) -> set[str]:
+    """The modules that are loaded afterwards; or none, if a fork is no longer safe."""
     for name in names:
         top = name.partition(".")[0]
         if (top in LIBRARIES or top in sys.stdlib_module_names) and name not in sys.modules and not _NEVER.match(name):
             with contextlib.suppress(Exception, SystemExit):  # the fit will meet the same error, and report it
                 importlib.import_module(name)
-    gc.collect()
+    # What the libraries do at exit about their own import is no fit's business, and would take 60 ms of each.
+    for finalizer in weakref.finalize._registry:  # type: ignore[attr-defined]
+        finalizer.atexit = False
+    atexit.unregister(getattr(sys.modules.get("torch._dynamo.utils"), "dump_compile_times", _preload))
     gc.freeze()  # or each fit's collector would copy every page that holds an object
     torch, jax = sys.modules.get("torch"), sys.modules.get("jax._src.xla_bridge")
-    return not (threading.active_count() > 1 or (torch and torch.cuda.is_initialized()) or getattr(jax, "_backends", 0))
+    has_device = (torch and torch.cuda.is_initialized()) or getattr(jax, "_backends", None)
+    return set() if has_device or threading.active_count() > 1 else set(sys.modules)
 
 
-def _start(request: dict[str, Any], is_warm: bool) -> NoReturn:
-    """In the fork."""
-    os.setsid()
-    _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-    log = os.open(request["log"], os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o666)
-    os.dup2(log, 1)
-    os.dup2(log, 2)
-    os.environ.update(request["environment"])
-    arguments, environment = request["arguments"], dict(os.environ)
+def _start_afresh(request: dict[str, Any], environment: dict[bytes, bytes]) -> NoReturn:
+    os.chdir(request["directory"])
+    for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(ignored_by_python, signal.SIG_DFL)
+    environment = environment | {os.fsencode(key): os.fsencode(text) for key, text in request["environment"].items()}
+    try:
+        os.execvpe(request["arguments"][0], request["arguments"], environment)
+    except OSError as error:
+        print(f"{request['arguments'][0]}: {error.strerror}", file=sys.stderr)
+    os._exit(127)
 
-    def start_cold() -> NoReturn:
-        os.chdir(request["directory"])
-        for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
-            signal.signal(ignored_by_python, signal.SIG_DFL)
-        try:
-            os.execvpe(arguments[0], arguments, environment)
-        except OSError as error:
-            print(f"{arguments[0]}: {error.strerror}", file=sys.stderr)
-        os._exit(127)
 
-    if not is_warm:
-        start_cold()
-    folder, before = environment[switchback_guard.FOLDER], set(sys.modules)
-
+def _start_warm(request: dict[str, Any], environment: dict[bytes, bytes], preloaded: set[str]) -> NoReturn:
     def hear(event: str, given: tuple[Any, ...]) -> None:
         """Code that sets a variable such as XLA_FLAGS expects the library to be imported after that."""
         if event == "os.putenv" and os.getpid() == os.getsid(0):
@@ -80,28 +75,26 @@ def _start(request: dict[str, Any], is_warm: bool) -> NoReturn:
             frame: Any = sys._getframe(1)
             while frame.f_globals.get("__name__") in ("os", "collections.abc", "_collections_abc"):
                 frame = frame.f_back
-            is_by_user = (
-                frame.f_code.co_filename.startswith(request["directory"]) or "dotenv" in frame.f_code.co_filename
-            )
-            if is_by_user and environment.get(name) != value and not _READ_ON_USE.fullmatch(name):
-                switchback_guard.note(folder, cold=name)
-                start_cold()
+            file = frame.f_code.co_filename
+            is_by_user = "-packages/" not in file or "dotenv" in file
+            if is_by_user and os.environ.get(name) != value and not _READ_ON_USE.fullmatch(name):
+                switchback_guard.note(request["environment"][switchback_guard.FOLDER], afresh=name)
+                _start_afresh(request, environment)
 
     os.chdir(request["directory"])
-    if LIBRARIES & before:
+    os.environ.update(request["environment"])
+    if LIBRARIES & preloaded:
         sys.addaudithook(hear)
     if numpy_random := sys.modules.get("numpy.random"):  # an unseeded fit must not repeat its neighbour's draws
         numpy_random.seed()
     if torch := sys.modules.get("torch"):
         torch.default_generator.seed()
-    switchback_guard.guard_this_fit()
-    is_call = arguments[1] == switchback_call.__file__
-
-    def work() -> None:
-        switchback_call.call(arguments[2]) if is_call else _run_script(arguments[1:])
-        switchback_guard.note(folder, modules=[name for name in list(sys.modules) if name not in before])
-
-    switchback_call.run_to_exit(work, waits_for_threads=not is_call)
+    gc.enable()
+    switchback_guard.guard_this_fit(preloaded)
+    script, *arguments = request["arguments"][1:]
+    if script == switchback_call.__file__:
+        switchback_call.run_to_exit(lambda: switchback_call.call(*arguments), waits_for_threads=False)
+    switchback_call.run_to_exit(lambda: _run_script([script, *arguments]), waits_for_threads=True)
 
 
 def _run_script(arguments: list[str]) -> None:
@@ -156,22 +149,32 @@ def main() -> None:
     signal.signal(signal.SIGCHLD, lambda *_: None)
     _prctl(_PR_SET_CHILD_SUBREAPER, 1)
     del sys.path[0]  # this folder, which PYTHONPATH has too
-    switchback_guard.read_rules(os.environ[switchback_guard.RULES])
-    can_fork = _IS_LINUX and preload([])  # on macOS, system libraries are unsafe after a fork without exec
+    switchback_guard.read_rules(os.environ[switchback_guard.RULES])  # these two are cached, for every fit
+    for folder in (*sys.path, os.environ[switchback_guard.RULES]):
+        switchback_guard.resolved(folder)
+    gc.disable()  # it makes importing slower, and leaves holes that each fit would fill, copying their pages
+    preloaded = _preload([]) if _IS_LINUX else set()  # macOS's libraries are unsafe after a fork without exec
+    environment, imported = dict(os.environb), {}
     for line in requests:
         request = json.loads(line)
-        if can_fork and request["preload"]:
-            can_fork = preload(request["preload"])
-        started = time.perf_counter()
-        signal.signal(signal.SIGTERM, lambda *_: None)
+        if preloaded and request["preload"]:
+            preloaded = _preload(request["preload"])
+            imported = switchback_guard.imported(preloaded)
+        is_warm, started = preloaded and request["may_be_warm"], time.perf_counter()
+        signal.signal(signal.SIGTERM, lambda *_: None)  # which wakes `_wait`
         if not (child := os.fork()):
             try:
                 signal.set_wakeup_fd(-1)
                 for handled in (signal.SIGCHLD, signal.SIGTERM):
                     signal.signal(handled, signal.SIG_DFL)
-                for descriptor in (wakeup, alarm, requests.fileno(), replies.fileno()):
+                os.setsid()
+                _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+                log = os.open(request["log"], os.O_WRONLY | os.O_APPEND)
+                os.dup2(log, 1)
+                os.dup2(log, 2)
+                for descriptor in (log, wakeup, alarm, requests.fileno(), replies.fileno()):
                     os.close(descriptor)
-                _start(request, can_fork and request["may_be_warm"])
+                _start_warm(request, environment, preloaded) if is_warm else _start_afresh(request, environment)
             finally:
                 os._exit(126)
         status = _wait(child, request["seconds"], requests.fileno(), wakeup)
@@ -180,7 +183,8 @@ def main() -> None:
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         if status is None and seconds < (request["seconds"] or float("inf")):
             break
-        replies.write(json.dumps({"status": status, "seconds": seconds}).encode() + b"\n")
+        reply = {"status": status, "seconds": seconds, "imported": imported if is_warm else {}}
+        replies.write(json.dumps(reply).encode() + b"\n")
     os._exit(0)
 
 
