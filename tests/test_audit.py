@@ -251,6 +251,22 @@ def test_a_wrong_estimate_or_choice(project, change, named):
     assert failures(project)[0].startswith(named)
 
 
+@pytest.mark.parametrize(
+    ("estimate", "scale", "verdict"),
+    [
+        ("mean(sqrt(`val/acc` / 7) ** 2 * 7 / `val/acc`) - 1", 1, "miss"),  # exactly on the bound, but for rounding
+        ("mean(sqrt(`val/acc`) ** 2 / `val/acc`), below: 1", 1, "miss"),
+        ("mean(delta)", 1e-200, "hit"),
+        ("mean(delta)", 1e300, "hit"),
+        ("mean(exp(delta))", 100, "unjudgeable"),  # past the range of a double
+    ],
+)
+def test_estimates_at_the_limits_of_arithmetic(project, estimate, scale, verdict):
+    text = OWN.replace("mean(delta)", estimate)
+    found = own(project, text, lambda *fit: {name: value * scale for name, value in accuracy(*fit).items()})
+    assert (found.claims["Gain"].verdict, failures(project)) == (verdict, [])
+
+
 def test_a_judge_with_the_wrong_quantile_is_caught(project, monkeypatch):
     honest = estimates.t_quantile
     monkeypatch.setattr(estimates, "t_quantile", lambda confidence, seeds: honest(confidence, seeds + 1))

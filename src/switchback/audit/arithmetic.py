@@ -64,6 +64,13 @@ def real(text: str) -> Real:
     return float(number) if number.is_infinite() else Fraction(number)
 
 
+def double(value: Real) -> float:
+    try:
+        return float(value)
+    except OverflowError:
+        return math.inf if value > 0 else -math.inf
+
+
 def size(value: Real) -> Real:
     """`abs`, whose result a type checker loses track of."""
     return -value if value < 0 else value
@@ -77,7 +84,7 @@ def lift(value: Any) -> Value:
 
 def plain(value: Value) -> Any:
     if isinstance(value, Amount):
-        return float(value.value)
+        return double(value.value)
     if isinstance(value, Ruling):
         return value.holds
     return None if isinstance(value, Special) else value
@@ -100,11 +107,7 @@ def opposite(ruling: Ruling) -> Ruling:
 
 def _strength(ruling: Ruling) -> tuple[int, float, Real]:
     """The float spares most comparisons of fractions, which are slow."""
-    try:
-        roughly = float(ruling.slack)
-    except OverflowError:
-        roughly = math.inf if ruling.slack > 0 else -math.inf
-    return 1 if ruling.holds is None else 2 * ruling.holds, roughly, ruling.slack
+    return 1 if ruling.holds is None else 2 * ruling.holds, double(ruling.slack), ruling.slack
 
 
 def every(rulings: Sequence[Ruling]) -> Ruling:
@@ -157,7 +160,7 @@ def _remainder(a: Real, b: Real) -> Real:
     return a - b * math.floor(a / b)
 
 
-def total(values: Iterable[Real]) -> Real:
+def _total(values: Iterable[Real]) -> Real:
     """Quotients with unrelated denominators would make an exact sum take quadratic time, so it is cut short."""
     found: Real = Fraction(0)
     for value in values:
@@ -167,18 +170,18 @@ def total(values: Iterable[Real]) -> Real:
     return found
 
 
-def comoment(xs: Sequence[Real], ys: Sequence[Real]) -> Real:
+def _comoment(xs: Sequence[Real], ys: Sequence[Real]) -> Real:
     """The sum of the products of their distances from their means, from raw moments."""
     _finite(xs, ys)
-    return total(map(operator.mul, xs, ys)) - total(xs) * total(ys) / len(xs)
+    return _total(map(operator.mul, xs, ys)) - _total(xs) * _total(ys) / len(xs)
 
 
 def _sd(values: list[Real]) -> Real | Decimal:
-    return root(size(comoment(values, values)) / (len(values) - 1))
+    return root(size(_comoment(values, values)) / (len(values) - 1))
 
 
 def _slope(ys: list[Real], xs: list[Real]) -> Real:
-    return comoment(xs, ys) / comoment(xs, xs)
+    return _comoment(xs, ys) / _comoment(xs, xs)
 
 
 OPERATORS: dict[type, Callable[..., Any]] = {
@@ -193,10 +196,10 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "exp": lambda value: _DIGITS.exp(_decimal(value)),
 }
 STATISTICS: dict[str, Callable[..., Any]] = {
-    "sum": total,
+    "sum": _total,
     "min": min,
     "max": max,
-    "mean": lambda values: total(values) / len(values),
+    "mean": lambda values: _total(values) / len(values),
     "median": statistics.median,
     "sd": _sd,
     "slope": _slope,
@@ -220,15 +223,15 @@ def _result(function: Callable[..., Any], arguments: Sequence[Any], sources: Seq
             value, precision = Fraction(_decimal(value)), Precision.ROUNDED
         elif _FIFTY_PLACES % value.denominator or abs(value.numerator) >= _FIFTY_PLACES or function in (_sd, _slope):
             precision = max(precision, Precision.RATIONAL)
-        if function in (operator.add, operator.sub) and _is_noise(value, *sources):
+        if function in (operator.add, operator.sub) and is_noise(value, *sources):
             value = Fraction(0)
     return Amount(value, any(source.moves for source in sources), precision)
 
 
-def _is_noise(difference: Real, a: Amount, b: Amount) -> bool:
-    """Two numbers that agree to 50 digits are equal, if either has been rounded."""
-    is_rounded = Precision.ROUNDED in (a.precision, b.precision)
-    return is_rounded and size(difference) * _FIFTY_PLACES <= max(size(a.value), size(b.value))
+def is_noise(difference: Real, *amounts: Amount) -> bool:
+    """Numbers that agree to 50 digits are equal, if one of them has been rounded."""
+    is_rounded = any(amount.precision == Precision.ROUNDED for amount in amounts)
+    return is_rounded and size(difference) * _FIFTY_PLACES <= max(size(amount.value) for amount in amounts)
 
 
 def calculate(function: Callable[..., Any], *operands: Value) -> Value:
@@ -240,7 +243,7 @@ def calculate(function: Callable[..., Any], *operands: Value) -> Value:
 
 def summarise(name: str, columns: Sequence[Sequence[Value]]) -> Value:
     amounts = [[amount for amount in column if isinstance(amount, Amount)] for column in columns]
-    if any(len(column) < len(columns[0]) for column in amounts):
+    if any(not column or len(column) < len(columns[0]) for column in amounts):
         return BROKEN
     values = [[amount.value for amount in column] for column in amounts]
     return _result(STATISTICS[name], values, [amount for column in amounts for amount in column])
@@ -269,7 +272,7 @@ def _relate_amounts(a: Amount, sign: type, b: Amount) -> Ruling:
         return _relate_count(a.votes, sign, b.value)
     if b.votes and not a.moves:
         return _relate_count(b.votes, _MIRRORED.get(sign, sign), a.value)
-    gap = Fraction(0) if _is_noise(gap := a.value - b.value, a, b) else gap
+    gap = Fraction(0) if is_noise(gap := a.value - b.value, a, b) else gap
     holds = _ORDER[sign](gap, 0)
     if not (a.moves or b.moves) or (sign is ast.Eq and holds and not (a.votes or b.votes)):
         return settled(holds)

@@ -5,10 +5,11 @@ import json
 import math
 from collections.abc import Hashable
 from contextlib import suppress
+from fractions import Fraction
 from functools import cached_property
 from typing import Any
 
-from switchback.audit.arithmetic import Real, identity, real
+from switchback.audit.arithmetic import Real, double, identity, real
 from switchback.audit.evidence import Evidence, Notes
 from switchback.audit.language import evaluate
 from switchback.model.experiment import CellError, Goal
@@ -118,7 +119,8 @@ class Design:
         for name, metric in columns.differences.items():
             recorded, due = real(row[name]) if row[name] else None, self.difference(fit, metric)
             agrees = recorded == due or (recorded and due and -1e-40 < recorded / due - 1 < 1e-40)
-            shown = "none" if due is None else float(due)
+            agrees = agrees or (recorded is None and isinstance(due, Fraction) and math.isinf(double(due)))  # too large
+            shown = "none" if due is None else double(due)
             notes.check("delta", agrees, f"{fit}: {name} is {row[name] or 'empty'}; the scores give {shown}")
 
     def _check_grid(self, notes: Notes) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from fractions import Fraction
 from functools import cache, lru_cache, partial
 
-from switchback.audit.arithmetic import BROKEN, OPERATORS, Amount, Value, calculate, lift, real
+from switchback.audit.arithmetic import BROKEN, OPERATORS, Amount, Value, calculate, double, lift, real
 from switchback.audit.design import Design
 from switchback.audit.evidence import Evidence
 from switchback.audit.language import TRACE, Row, Void
@@ -46,7 +46,7 @@ def rows_of(design: Design) -> dict[Fit, Row]:
         anchor = row.links["anchor"] = rows[design.anchors[fit]] if fit in design.anchors else None
         for column, metric in columns.differences.items():
             row.values[column] = _difference(row.values[metric], anchor.values[metric]) if anchor else BROKEN
-        row.delta = float(delta.value) if isinstance(delta := row.values["delta"], Amount) else None
+        row.delta = double(delta.value) if isinstance(delta := row.values["delta"], Amount) else None
     return rows
 
 

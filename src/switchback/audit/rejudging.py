@@ -1,12 +1,27 @@
 """Each claim's selection and verdict again, the promotion, and the same claims on the test split."""
 
+import ast
 import math
 from collections import Counter
 from fractions import Fraction
 from typing import NamedTuple
 
 from switchback.audit import filling
-from switchback.audit.arithmetic import UNDECIDED, Amount, Real, Ruling, comoment, every, real, root, size, total
+from switchback.audit.arithmetic import (
+    UNDECIDED,
+    Amount,
+    Real,
+    Ruling,
+    double,
+    every,
+    is_noise,
+    lift,
+    real,
+    relate,
+    root,
+    size,
+    summarise,
+)
 from switchback.audit.design import Design
 from switchback.audit.evidence import Evidence, Notes
 from switchback.audit.language import TRACE, Reader, Row, mentions, tree
@@ -123,7 +138,7 @@ class Rejudging:
 
     def _derive(self, claim: Claim, holds: str | None, groups: Groups, reader: Reader) -> Derived:
         """One attempt if it meets nothing void. Otherwise a verdict stands only if every filling gives it."""
-        reader.trail.met_void = reader.met_close_call = False
+        reader.trail.met_void = False
         found: Derived | None = None
         for reader.filling in range(filling.FILLINGS):
             reader.overflowed = False
@@ -148,14 +163,17 @@ class Rejudging:
 
     def _estimate(self, estimate: Estimate, seeds: list[list[Row]], reader: Reader) -> Derived:
         found = [reader.value(tree(estimate.of), scope, _NO_ROW) for scope in seeds]
-        values = [x.value for x in found if isinstance(x, Amount) and isinstance(x.value, Fraction)]
-        if (n := len(values)) < max(len(seeds), 2):
+        centre, spread = summarise("mean", [found]), summarise("sd", [found])
+        if not (isinstance(centre, Amount) and isinstance(spread, Amount)):
             return _UNJUDGEABLE
         risk = (1 - estimate.confidence) / (self.families[estimate.family] if estimate.family else 1)
-        mean, error = total(values) / n, Fraction(root(size(comoment(values, values)) / (n * (n - 1))))
-        half = Fraction(f"{t_quantile(1 - risk, n - 1):.9g}") * error
-        bounds = ((1, estimate.above), (-1, estimate.below))
-        inside = min(sign * (mean - real(repr(bound))) for sign, bound in bounds if bound is not None)
+        mean, quantile = centre.value, Fraction(f"{t_quantile(1 - risk, len(found) - 1):.9g}")
+        half = 0 if is_noise(spread.value, centre) else quantile * spread.value / Fraction(root(Fraction(len(found))))
+        if math.isinf(double(size(mean) + half)):
+            return _UNJUDGEABLE
+        bounds = ((ast.Gt, estimate.above), (ast.Lt, estimate.below))
+        measured = centre._replace(moves=True)
+        inside = min(relate(measured, sign, lift(bound)).slack for sign, bound in bounds if bound is not None)
         if inside > half:
             return Derived(Verdict.HIT, inside - half, mean=mean, half_width=half)
         if inside <= -half:
