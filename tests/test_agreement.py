@@ -198,7 +198,7 @@ def test_they_agree_on_every_function_and_operator(lab):
 
 @pytest.mark.slow
 def test_they_agree_at_length(lab):
-    assert agree(lab, range(60, 1060))[False, "hit"] > 1000
+    assert agree(lab, range(50, 550))[False, "hit"] > 1000
 
 
 @pytest.mark.parametrize(

@@ -281,6 +281,21 @@ def test_the_choice_is_derived_from_the_tuning_rows_by_the_goal(project):
     assert "completeness: 0/c1: 0 rows in cells.csv; the lock has 1" in failures(project)
 
 
+@pytest.mark.parametrize(
+    "design",
+    [
+        "cells: {x: [0.5, 1.0]}\nanchor: {x: 1}",
+        "cells: {x: [1, 1.0], y: [a, b]}\nanchor: {x: 1.0}",
+        "cells: [{lr: [0.5]}, {x: a}, {x: b, lr: [0.5, 2]}]\nanchor: {x: c}\ntune: {over: lr, seeds: [9]}",
+        "cells: {x: ['=1', '', a`b, 1e300, true, null, [1, null], {a: [1.0]}]}\nanchor: {x: null}",
+    ],
+)
+def test_unusual_designs_pass(project, design):
+    claims = "\nseeds: [0]\nclaims: {H: {says: x, holds: all(seconds < 1)}}"
+    own(project, OWN[: OWN.index("cells:")] + design + claims, lambda *_: {"val/acc": 1, "test/acc": 1, "seconds": 1})
+    assert failures(project) == []
+
+
 def test_a_tuned_anchor_of_another_method_keeps_its_own_settings(lab):
     cells = "{optimizer: adam, lr: [0.01, 0.1]}, {optimizer: momentum, lr: [0.1, 1], beta: 0.5}"
     text = SMALL[: SMALL.index("cells:")] + f"cells: [{cells}]\ntune: {{over: lr, seeds: [9]}}\n"

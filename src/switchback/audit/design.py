@@ -151,14 +151,18 @@ class _Anchors:
 
     def __init__(self, design: Design) -> None:
         self.design, self.lock, self.rule = design, design.lock, design.lock.anchor or {}
-        over = set(self.lock.tune.over if self.lock.tune else ())
-        self.open = set() if over & self.rule.keys() else over
+        self.over = set(self.lock.tune.over if self.lock.tune else ())
+        self.open = set() if self.over & self.rule.keys() else self.over
         self.unit = {cell: group for group, cells in design.groups.items() for cell in cells if self.open}
         self.listed = _Index({name: design.cells[name] for name, cell in self.lock.cells.items() if cell.listed})
-        shapes: dict[tuple[bool, frozenset[str]], dict[str, Settings]] = {}
+        shapes: dict[frozenset[str], dict[str, Settings]] = {}
+        self.added: dict[Hashable, list[str]] = {}
         for name, cell in self.lock.cells.items():
-            fixed = self._fixed(cell.settings)
-            shapes.setdefault((cell.listed, frozenset(fixed)), {})[self.unit.get(name, name)] = fixed
+            if cell.listed:
+                fixed = self._fixed(cell.settings)
+                shapes.setdefault(frozenset(fixed), {})[self.unit.get(name, name)] = fixed
+            else:
+                self.added.setdefault(_loose_key(cell.settings), []).append(name)
         self.shapes = {shape: _Index(units) for shape, units in shapes.items()}
 
     def _fixed(self, settings: Settings) -> Settings:
@@ -172,24 +176,28 @@ class _Anchors:
             notes.check("anchor", paired, text)
 
     def _allowed(self, name: str) -> list[str]:
-        """The closest of those that meet the rule, and agree with this cell on all else that they share."""
+        """The listed cells or groups that the rule leads to, and any cell that was added to be this one's anchor."""
+        experiment, own = self.lock.experiment, self.lock.cells[name].settings
         wanted = {key: evaluate(text, self.design.cells[name]) for key, text in self.rule.items()}
         if any(value is None and self.rule[key] != "null" for key, value in wanted.items()):
             return []
-        target = self._fixed(self.lock.cells[name].settings) | wanted
-        if wanted.keys() & {*self.lock.derived, *self.lock.experiment.derived(target)}:
+        if wanted.keys() & {*self.lock.derived, *experiment.derived(own | wanted)}:
             matches = self.listed.having(wanted)
             group = self.unit.get(matches[0], "") if matches else ""
             return [group] if matches == self.design.groups.get(group) else matches[:MOST_MATCHES]
-        own, accepted = self.lock.cells[name].settings, self.lock.experiment.accepted(target)
-        if accepted is None:
-            return self._closest(target, needed=wanted)
-        target = {key: value for key, value in target.items() if key in wanted or key in accepted}
-        if (found := self._closest(target, needed=target)) or not self.open:
-            return found
-        # A default of the cell's own method says nothing of the tuned anchor's setting of the same name.
-        target = {key: value for key, value in target.items() if key in wanted or not self._is_default(key, own)}
-        return self._closest(target, needed=target) if accepted != self.lock.experiment.accepted(own) else []
+        accepted = experiment.accepted(own | wanted)
+        whole = {key: value for key, value in own.items() if accepted is None or key in accepted} | wanted
+        if self.over & (whole.keys() - wanted.keys()) and not self.open:
+            return []  # a baseline is never left untuned unless the rule says so
+        target = self._fixed(whole)
+        found = self._closest(target, wanted if accepted is None else target)
+        if not found and self.open and accepted != experiment.accepted(own):
+            # A default of the cell's own method says nothing of the tuned anchor's setting of the same name.
+            kept = {key: value for key, value in target.items() if key in wanted or not self._is_default(key, own)}
+            found = self._closest(kept, kept)
+        with suppress(CellError):
+            return found + self.added.get(_loose_key(experiment.complete(loosened(whole))), [])
+        return found
 
     def _is_default(self, key: str, settings: Settings) -> bool:
         with suppress(CellError):
@@ -197,13 +205,17 @@ class _Anchors:
         return False
 
     def _closest(self, target: Settings, needed: Settings) -> list[str]:
-        ranked: dict[int, list[str]] = {}
-        for (is_listed, shape), index in self.shapes.items():
-            shared = {key: value for key, value in target.items() if key in shape or key in needed}
-            for other in index.having(shared)[:MOST_MATCHES]:
-                is_same = settings_key(loosened(index.cells[other])) == settings_key(loosened(target))
-                ranked.setdefault(is_listed + is_same, []).append(other)
-        return ranked[max(ranked)] if ranked else []
+        """Those with exactly these settings; or else those that have the needed ones, and differ in none."""
+        agreeing = {
+            other: index.cells[other]
+            for shape, index in self.shapes.items()
+            for other in index.having({k: v for k, v in target.items() if k in shape or k in needed})[:MOST_MATCHES]
+        }
+        return [other for other in agreeing if _loose_key(agreeing[other]) == _loose_key(target)] or list(agreeing)
+
+
+def _loose_key(settings: Settings) -> Hashable:
+    return settings_key(loosened(settings))
 
 
 def _reads_as(text: str, value: Any) -> bool:
