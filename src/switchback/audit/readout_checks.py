@@ -13,8 +13,15 @@ from switchback.model.outcome import Fit
 from switchback.storage.cache import Cache
 
 if TYPE_CHECKING:
-    from switchback.experiments.readout import Readout
-    from switchback.experiments.readout.settings import FeatureSet
+    from switchback.experiments.readout.settings import Corpus, FeatureSet, Protocol
+
+    class Readout:
+        """The frozen fields of that experiment, whose own module uses the judge's expressions."""
+
+        corpus: Corpus
+        protocol: Protocol
+        features: list[FeatureSet]
+
 
 LARGE_REBOUND = 0.05  # bits
 RECENT_EPOCHS = 5
