@@ -142,7 +142,10 @@ def features():
 
 
 def serial_share():
-    """What a step spends outside the pass that all threads share, as a share of its CPU time."""
+    """What a step spends outside the pass that all threads share, as a share of its CPU time.
+
+    A cell's update is one task of that pass, so with a single cell it is serial too, and is not counted here.
+    """
     timing.header("units", "cells", "optimizer", "serial µs a cell", "share", "estimated speed-up on 16 cores")
     cases = [(512, 1, "traverse"), (512, 48, "traverse"), (600, 10, "traverse"), (1024, 12, "traverse")]
     for units, cells, method in [*cases, *((512, 12, method) for method in METHODS)]:

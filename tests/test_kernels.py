@@ -1,15 +1,20 @@
 import math
 import os
 import subprocess
+from pathlib import Path
 
 import numba
 import numpy as np
 import pytest
 from support import SMALL
 
+from switchback import optimizer
 from switchback.experiments.readout.gradients import Readouts, Split
 from switchback.experiments.readout.kernels import elementary, simd
 from switchback.experiments.readout.kernels.threads import ThreadPool
+from switchback.experiments.readout.keys import load_presets
+from switchback.experiments.readout.settings import Protocol
+from switchback.experiments.readout.training import Descent, Trainer
 
 
 def problem(units, rows=1500, storage="float16", classes=27):
@@ -63,6 +68,30 @@ def test_bits_depend_on_neither_threads_nor_neighbours(classes):
             gradients, losses = readouts.evaluate_batch(split, np.arange(1400), vectors, with_loss=True)
             results.add((gradients[slot].tobytes(), losses[slot], readouts.score(split, vectors)[slot][0]))
     assert len(results) == 1
+
+
+@pytest.mark.parametrize(("clip", "threads"), [(0.05, 1), (100, 30)])
+def test_steps_taken_inside_a_pass_equal_those_of_the_classes_to_the_bit(clip, threads):
+    cells = [
+        (optimizer.SGD, {"lr": 0.3}),
+        (optimizer.SGD, {"lr": 1e300}),  # to infinity, and then to NaN
+        (optimizer.Momentum, {"lr": 1, "beta": 0.7}),
+        (optimizer.Adam, {"lr": 0.01, "beta1": 0.8, "beta2": 0.9, "epsilon": 0.001}),
+        (optimizer.Straight, {"stride": 0.2}),
+        (optimizer.Traverse, {"stride": 0.2, "grade": 0.3, "leg": 2}),
+    ]
+    (split, rng), shape = problem(37), (27, 38)
+    protocol = Protocol(**load_presets(Path())["protocols"]["quick"] | {"clip": clip, "momentum": 0.8})
+    subclasses = [(type("Subclass", (kind,), {}), settings) for kind, settings in cells]
+    fits = [Descent.start(kind, settings, protocol, shape, 0) for kind, settings in cells + subclasses]
+    in_place = [fit.weights for fit in fits]
+    trainer = Trainer({"train": split}, protocol, shape, 0, len(fits), ThreadPool(threads))
+    for _ in range(7):
+        trainer.step(fits, rng.choice(1500, 200))
+    assert [fit.weights is weights for fit, weights in zip(fits, in_place, strict=True)] == [True] * 6 + [False] * 6
+    for compiled, plain in zip(fits[:6], fits[6:], strict=True):
+        assert plain.weights.any()
+        np.testing.assert_array_equal(compiled.weights, plain.weights)
 
 
 def test_vectors_of_another_size_or_too_many_are_refused():

@@ -31,15 +31,6 @@ def test_a_misspelled_setting_is_refused():
         Traverse(3, stride=1, grade=1, leg=1, records=["x"])
 
 
-@pytest.mark.parametrize("optimizer", [Traverse(3, stride=1, grade=0.5, leg=2), Adam(3, lr=1), Straight(3, stride=1)])
-def test_compiled_steps_check_their_vectors_and_leave_them_alone(optimizer):
-    with pytest.raises(ValueError, match="one length"):
-        optimizer.step(np.zeros(4), np.ones(4))
-    weights, gradient = np.arange(6)[::2], np.array([0.5, 0.25, 0], np.float32)
-    assert np.abs(optimizer.step(weights, gradient) - weights).max() == pytest.approx(1, abs=0.5)
-    assert (weights.tolist(), gradient.tolist()) == ([0, 2, 4], [0.5, 0.25, 0])
-
-
 def test_straight_steps_by_hand():
     optimizer = Straight(2, stride=0.5)
     first = optimizer.step(np.zeros(2), np.array([3.0, 4.0]))  # clipped to (0.6, 0.8)

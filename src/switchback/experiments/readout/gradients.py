@@ -6,9 +6,9 @@ depends on neither the number of threads nor the cells beside it.
 
 import math
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -17,6 +17,7 @@ from switchback.experiments.readout.kernels.elementary import LN2
 from switchback.experiments.readout.kernels.product import BLOCK
 from switchback.experiments.readout.kernels.softmax import COUNTERS, LANES, share
 from switchback.experiments.readout.kernels.threads import ThreadPool
+from switchback.experiments.readout.kernels.updates import Update
 from switchback.experiments.readout.settings import LOSS_BLOCKS
 
 SHARDS = 8
@@ -62,17 +63,24 @@ class Readouts:
         self._biases = np.zeros((slots, padded), np.float32)
         self._partials = aligned_zeros((SHARDS, slots, -(-units // LANES) + 1, padded, LANES))
         self._gradients = aligned_zeros((slots, self.size), np.float64)
-        self._counters = np.zeros(len(COUNTERS), np.int64)
+        self._counters = np.zeros(COUNTERS, np.int64)
         self._local = threading.local()
 
     def evaluate_batch(
-        self, split: Split, rows: np.ndarray, vectors: list[np.ndarray], *, with_loss: bool = False
+        self,
+        split: Split,
+        rows: np.ndarray,
+        vectors: list[np.ndarray],
+        updates: Sequence[Update | None] = (),
+        *,
+        with_loss: bool = False,
     ) -> tuple[np.ndarray, list[float]]:
-        """Their gradients, which the next call overwrites; and if asked, their mean cross-entropies in nats."""
-        shard_rows = -(-len(rows) // (SHARDS * BLOCK)) * BLOCK
-        edges = np.array([min(shard * shard_rows, len(rows)) for shard in range(SHARDS + 1)])
+        """Their gradients, which the next call overwrites; and if asked, their mean cross-entropies in nats.
+
+        A vector that has an update is stepped in place, which uses up its gradient.
+        """
         nats, gradients = np.zeros((SHARDS, len(vectors) * with_loss)), self._gradients[: len(vectors)]
-        self._pass(split, rows, edges, vectors, nats, gradients)
+        self._pass(split, rows, _shard_edges(len(rows)), vectors, nats, gradients, updates)
         return gradients, [sum_in_order(shards) / len(rows) for shards in nats.T]
 
     def score(self, split: Split, vectors: list[np.ndarray]) -> list[tuple[float, list[float]]]:
@@ -93,21 +101,28 @@ class Readouts:
         vectors: list[np.ndarray],
         nats: np.ndarray,
         gradients: np.ndarray,
+        updates: Sequence[Update | None] = (),
     ) -> None:
         vectors, threads = [np.ascontiguousarray(vector, np.float64) for vector in vectors], self._pool.threads
         if len(vectors) > len(self._weights) or any(vector.shape != (self.size,) for vector in vectors):
             raise ValueError(f"expected at most {len(self._weights)} vectors of shape ({self.size},)")
-        cells, addresses = len(vectors), np.array([vector.ctypes.data for vector in vectors])
+        cells = len(vectors)
+        addresses, numbers = np.zeros((cells, 3), np.int64), np.zeros((cells, 7))
+        addresses[:, 0] = [vector.ctypes.data for vector in vectors]
+        for cell, update in enumerate(updates):
+            if update:
+                addresses[cell, 1 : 1 + len(update.state)] = [vector.ctypes.data for vector in update.state]
+                numbers[cell, : 2 + len(update.numbers)] = update.rule, update.clip, *update.numbers
         groups = min(cells, max(-(-cells // self._cells_per_task), -(-threads // (len(edges) - 1))))
-        previous, self._counters = self._counters, np.zeros(len(COUNTERS), np.int64)
+        previous, self._counters = self._counters, np.zeros(COUNTERS + cells, np.int64)
         arguments = (
             (split.kernel_features, split.targets, rows, edges),
-            (addresses, self._weights, self._biases, self._classes, self._units),
+            (addresses, numbers, self._weights, self._biases, self._classes, self._units),
             (nats, self._partials, gradients),
             (groups, -(-threads // cells), self._counters, previous),
         )
 
-        def take_part(linger: int = LINGER, _kept_alive: object = vectors) -> None:
+        def take_part(linger: int = LINGER, _kept_alive: object = (vectors, updates)) -> None:
             share(*arguments, self._scratch(), linger)
 
         self._pool.invite(take_part)
@@ -118,6 +133,11 @@ class Readouts:
             floats = (aligned_zeros((size * BLOCK,)) for size in (CLASSES_PER_TASK, LANES, 3))
             self._local.scratch = (np.zeros(3 * BLOCK, np.int64), *floats, np.zeros(LANES))
         return self._local.scratch
+
+
+@cache
+def _shard_edges(rows: int) -> np.ndarray:
+    return np.minimum(np.arange(SHARDS + 1) * -(-rows // (SHARDS * BLOCK)) * BLOCK, rows)
 
 
 def sum_in_order(values: np.ndarray) -> float:

@@ -13,6 +13,7 @@ import numpy as np
 from switchback.experiments.readout import streams
 from switchback.experiments.readout.gradients import Readouts, Split
 from switchback.experiments.readout.kernels.threads import ThreadPool
+from switchback.experiments.readout.kernels.updates import Update
 from switchback.experiments.readout.optimizers.base import Optimizer, Step
 from switchback.experiments.readout.settings import Protocol
 from switchback.model.outcome import Outcome, Status
@@ -113,8 +114,9 @@ class _Request:
     """A step under way, and the point whose gradient it is waiting for."""
 
     fit: Descent
-    step: Step
+    step: Step | None  # None if the pass takes the step itself, by `update`
     point: Any = None
+    update: Update | None = None
 
 
 class Trainer:
@@ -153,14 +155,13 @@ class Trainer:
 
     def step(self, fits: list[Descent], rows: np.ndarray) -> None:
         """One step of every fit on one batch. Those that ask for more gradients get further passes."""
-        waiting = [_Request(fit, fit.optimizer.requests(fit.weights)) for fit in fits]
-        for request in waiting:
-            self._resume(request, None)
+        waiting = [self._begin(fit) for fit in fits]
         # A step that the budget cannot finish is dropped, so a budget is never exceeded.
         while waiting := [ask for ask in waiting if ask.point is not None and ask.fit.has_budget]:
             started = time.perf_counter()
             points, with_loss = [ask.point for ask in waiting], any(ask.fit.optimizer.needs_loss for ask in waiting)
-            gradients, losses = self._readouts.evaluate_batch(self._splits["train"], rows, points, with_loss=with_loss)
+            updates, train = [ask.update for ask in waiting], self._splits["train"]
+            gradients, losses = self._readouts.evaluate_batch(train, rows, points, updates, with_loss=with_loss)
             share = (time.perf_counter() - started) / len(waiting)
             with np.errstate(all="ignore"):  # overflow is a result, which the tripwire reports
                 for slot, request in enumerate(waiting):
@@ -168,13 +169,22 @@ class Trainer:
                     fit.gradients += 1
                     if fit.optimizer.needs_loss:
                         fit.optimizer.loss = losses[slot]
-                    # The next pass overwrites the gradient, which a plug-in may want to keep.
-                    is_built_in = type(fit.optimizer).__module__.startswith(__package__)
-                    self._resume(request, gradients[slot] if is_built_in else gradients[slot].copy())
+                    # The next pass overwrites the gradient, which an optimizer may want to keep.
+                    self._resume(request, gradients[slot].copy() if request.step else None)
                     fit.seconds += share + time.perf_counter() - started
+
+    def _begin(self, fit: Descent) -> _Request:
+        # Not inherited, because a subclass may change any part of the step.
+        if (as_update := vars(type(fit.optimizer)).get("_as_update")) and fit.has_budget:
+            return _Request(fit, None, fit.weights, as_update(fit.optimizer))
+        request = _Request(fit, fit.optimizer.requests(fit.weights))
+        self._resume(request, None)
+        return request
 
     def _resume(self, request: _Request, gradient: Any) -> None:
         request.point = None
+        if not request.step:
+            return
         try:
             request.point = np.asarray(request.step.send(gradient), np.float64).reshape(self._readouts.size)
         except StopIteration as finished:

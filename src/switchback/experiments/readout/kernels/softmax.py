@@ -17,10 +17,11 @@ from switchback.experiments.readout.kernels.elementary import exp_of_negative, l
 from switchback.experiments.readout.kernels.product import BLOCK, multiply
 from switchback.experiments.readout.kernels.simd import at_least, eight, filled, load, load_transposed, prefetch, store
 from switchback.experiments.readout.kernels.threads import doubles_at, fetch_add, wait_for
+from switchback.experiments.readout.kernels.updates import NO_RULE, update
 from switchback.experiments.readout.settings import PADDING
 
 LANES = PADDING
-_TAKEN, _FINISHED, _SUPERSEDED = COUNTERS = 0, 1, 2
+_TAKEN, _FINISHED, _SUPERSEDED, COUNTERS = range(4)  # then one for each cell, of its pieces collected
 
 
 @helper
@@ -207,7 +208,7 @@ def _collect(
 @kernel
 def share(
     data: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
-    readouts: tuple[np.ndarray, np.ndarray, np.ndarray, int, int],
+    readouts: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, int, int],
     outputs: tuple[np.ndarray, np.ndarray, np.ndarray],
     plan: tuple[int, int, np.ndarray, np.ndarray],
     scratch: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray],
@@ -216,12 +217,12 @@ def share(
     """One thread's share of a pass over rows cut at `edges`. Every thread calls it, and takes tasks until none is left.
 
     The vectors at `addresses` are packed, in pieces; each part of the rows is swept for each group of cells; and the
-    gradients, if wanted, are collected in pieces. With no `linger`, it returns once every task is finished.
-    Otherwise it looks out for the next pass that many times.
+    gradients, if wanted, are collected in pieces and any `updates` made. With no `linger`, it returns once every task
+    is finished. Otherwise it looks out for the next pass that many times.
     """
-    (features, targets, rows, edges), (addresses, weights, biases, classes, units) = data, readouts
+    (features, targets, rows, edges), (addresses, updates, weights, biases, classes, units) = data, readouts
     (losses, partials, gradients), (groups, pieces, counters, previous) = outputs, plan
-    cells = addresses.size
+    cells, size = len(addresses), classes * (units + 1)
     packed = cells * pieces
     swept = packed + (edges.size - 1) * groups
     tasks = swept + len(gradients) * pieces
@@ -241,12 +242,18 @@ def share(
         else:
             cell, piece = divmod(task if task < packed else task - swept, pieces)
             symbols = range(piece * classes // pieces, (piece + 1) * classes // pieces)
+            vector = doubles_at(addresses[cell, 0], size)
             if task < packed:
-                vector = doubles_at(addresses[cell], classes * (units + 1))
                 _pack(vector, symbols, units, weights[cell], biases[cell])
             else:
                 wait_for(counters, _FINISHED, swept, -1)
                 _collect(partials, cell, symbols, 1 / rows.size, gradients[cell], units, scratch[4])
+                if updates[cell, 0] != NO_RULE and fetch_add(counters, COUNTERS + cell, 1) == pieces - 1:
+                    first_state, second_state = (
+                        doubles_at(addresses[cell, 1], size),
+                        doubles_at(addresses[cell, 2], size),
+                    )
+                    update(updates[cell], vector, gradients[cell], first_state, second_state, scratch[4])
         fetch_add(counters, _FINISHED, 1)
         task = fetch_add(counters, _TAKEN, 1)
     if linger:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from switchback.experiments.readout import streams
-from switchback.experiments.readout.kernels.vectors import dot
+from switchback.experiments.readout.kernels.updates import dot
 from switchback.model.errors import suggest
 
 Step = Generator[np.ndarray, np.ndarray, np.ndarray]

@@ -1,11 +1,8 @@
 """The usual methods. Each gives what torch.optim does, after the protocol's clip."""
 
-import math
-
 import numpy as np
 
-from switchback.experiments.readout.kernels.compiler import kernel
-from switchback.experiments.readout.kernels.vectors import checked
+from switchback.experiments.readout.kernels import updates
 from switchback.experiments.readout.optimizers.base import Optimizer
 
 
@@ -18,6 +15,9 @@ class SGD(Optimizer):
 
     def step(self, weights: np.ndarray, gradient: np.ndarray) -> np.ndarray:
         return weights - self.lr * self.clipped(gradient)
+
+    def _as_update(self) -> updates.Update:
+        return updates.Update(updates.SGD, self.protocol_clip, (self.lr,))
 
 
 class Momentum(Optimizer):
@@ -35,6 +35,9 @@ class Momentum(Optimizer):
         self.velocity = self.beta * self.velocity + self.clipped(gradient)
         return weights - self.lr * self.velocity
 
+    def _as_update(self) -> updates.Update:
+        return updates.Update(updates.MOMENTUM, self.protocol_clip, (self.lr, self.beta), (self.velocity,))
+
 
 class Adam(Optimizer):
     """Kingma and Ba (2015): W ← W − lr·m̂/(√v̂ + ε)."""
@@ -51,29 +54,17 @@ class Adam(Optimizer):
         self.beta1_power = self.beta2_power = 1.0  # running products, since libm's pow varies by system
 
     def step(self, weights: np.ndarray, gradient: np.ndarray) -> np.ndarray:
+        gradient, (rate, correction) = self.clipped(gradient), self._next_corrections()
+        self.mean += (1 - self.beta1) * (gradient - self.mean)
+        self.square += (1 - self.beta2) * (gradient * gradient - self.square)
+        return weights - rate * self.mean / (np.sqrt(self.square * correction) + self.epsilon)
+
+    def _next_corrections(self) -> tuple[float, float]:
         self.beta1_power *= self.beta1
         self.beta2_power *= self.beta2
-        *given, self.mean, self.square = checked(weights, self.clipped(gradient), self.mean, self.square)
-        rates = 1.0 - self.beta1, 1.0 - self.beta2, self.lr / (1 - self.beta1_power), 1 / (1 - self.beta2_power)
-        moved = np.empty(weights.size)
-        _adam(*given, self.mean, self.square, moved, *rates, float(self.epsilon))
-        return moved
+        return self.lr / (1 - self.beta1_power), 1 / (1 - self.beta2_power)
 
-
-@kernel
-def _adam(
-    weights: np.ndarray,
-    gradient: np.ndarray,
-    mean: np.ndarray,
-    square: np.ndarray,
-    moved: np.ndarray,
-    mean_rate: float,
-    square_rate: float,
-    lr: float,
-    correction: float,
-    epsilon: float,
-) -> None:
-    for i in range(weights.size):
-        mean[i] += mean_rate * (gradient[i] - mean[i])
-        square[i] += square_rate * (gradient[i] * gradient[i] - square[i])
-        moved[i] = weights[i] - lr * mean[i] / (math.sqrt(square[i] * correction) + epsilon)
+    def _as_update(self) -> updates.Update:
+        rate, correction = self._next_corrections()
+        numbers = rate, self.beta1, self.beta2, correction, self.epsilon
+        return updates.Update(updates.ADAM, self.protocol_clip, numbers, (self.mean, self.square))

@@ -4,9 +4,8 @@ import math
 
 import numpy as np
 
-from switchback.experiments.readout.kernels.compiler import kernel
-from switchback.experiments.readout.kernels.vectors import LANES, checked, inner, inverse_length
-from switchback.experiments.readout.optimizers.base import Optimizer
+from switchback.experiments.readout.kernels import updates
+from switchback.experiments.readout.optimizers.base import Optimizer, dot, unit
 
 
 class Straight(Optimizer):
@@ -22,13 +21,16 @@ class Straight(Optimizer):
 
     def downhill(self, gradient: np.ndarray) -> np.ndarray:
         """Fold the gradient into the momentum, and return m̂."""
-        gradient, self.average = checked(self.clipped(gradient), self.average)
-        down = np.empty(gradient.size)
-        _fold(gradient, self.average, float(self.protocol_momentum), down, np.empty(LANES))
-        return down
+        self.average *= self.protocol_momentum
+        self.average += (1 - self.protocol_momentum) * self.clipped(gradient)
+        return unit(self.average)
 
     def step(self, weights: np.ndarray, gradient: np.ndarray) -> np.ndarray:
         return weights - self.stride * self.downhill(gradient)
+
+    def _as_update(self) -> updates.Update:
+        numbers = self.stride, self.protocol_momentum
+        return updates.Update(updates.STRAIGHT, self.protocol_clip, numbers, (self.average,))
 
 
 class Traverse(Straight):
@@ -51,38 +53,15 @@ class Traverse(Straight):
         self.steps = 0
 
     def step(self, weights: np.ndarray, gradient: np.ndarray) -> np.ndarray:
-        vectors = checked(weights, self.downhill(gradient), self.across)
+        down = self.downhill(gradient)
+        self.across = unit(self.across - dot(self.across, down) * down)
+        return weights - self.stride * (self.grade * down + self._next_sideways() * self.across)
+
+    def _next_sideways(self) -> float:
         sign = -1 if self.steps // self.leg % 2 else 1
         self.steps += 1
-        lengths = float(self.stride), float(self.grade), sign * math.sqrt(1 - self.grade * self.grade)
-        moved, self.across = np.empty(weights.size), np.empty(weights.size)
-        _traverse(*vectors, lengths, moved, self.across, np.empty(LANES))
-        return moved
+        return sign * math.sqrt(1 - self.grade * self.grade)
 
-
-@kernel
-def _fold(gradient: np.ndarray, average: np.ndarray, beta: float, down: np.ndarray, lanes: np.ndarray) -> None:
-    for i in range(average.size):
-        average[i] = beta * average[i] + (1 - beta) * gradient[i]
-    scale = inverse_length(average, lanes)
-    for i in range(average.size):
-        down[i] = average[i] * scale
-
-
-@kernel
-def _traverse(
-    weights: np.ndarray,
-    down: np.ndarray,
-    last_across: np.ndarray,
-    lengths: tuple[float, float, float],
-    moved: np.ndarray,
-    across: np.ndarray,
-    lanes: np.ndarray,
-) -> None:
-    (stride, grade, sideways), overlap = lengths, inner(last_across, down, lanes)
-    for i in range(across.size):
-        across[i] = last_across[i] - overlap * down[i]
-    scale = inverse_length(across, lanes)
-    for i in range(across.size):
-        across[i] *= scale
-        moved[i] = weights[i] - stride * (grade * down[i] + sideways * across[i])
+    def _as_update(self) -> updates.Update:
+        numbers = self.stride, self.protocol_momentum, self.grade, self._next_sideways()
+        return updates.Update(updates.TRAVERSE, self.protocol_clip, numbers, (self.average, self.across))
