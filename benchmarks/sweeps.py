@@ -33,7 +33,7 @@ def run(settings, seed):
     y = (x @ torch.randn(40, 10)).argmax(1)
     model = torch.nn.Sequential(torch.nn.Linear(40, 128), torch.nn.ReLU(), torch.nn.Linear(128, 10))
     optimizer = torch.optim.Adam(model.parameters(), lr=1e-3 * (1 + settings["n"] / 100))
-    for step in range(800):
+    for step in range(1400):
         batch = slice(step % 16 * 128, step % 16 * 128 + 128)
         loss = torch.nn.functional.cross_entropy(model(x[batch]), y[batch])
         optimizer.zero_grad()

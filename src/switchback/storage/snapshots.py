@@ -50,9 +50,9 @@ def syntax_tree(path: Path) -> ast.Module:
         raise InputError(f"{path}: not readable as Python") from None
 
 
-def own_paths(root: Path) -> list[Path]:
+def _own_paths(root: Path) -> list[Path]:
     """What belongs to Switchback, and so is neither a study's code nor its data."""
-    names = (*OWN_FOLDERS, ".git", "Snakefile", "workflow/profiles")
+    names = (*OWN_FOLDERS, ".git", "Snakefile", "workflow/Snakefile", "workflow/profiles", "config/config.yaml")
     return [*(root.resolve() / name for name in names), Workspace(root).site.cache.resolve(), PACKAGE]
 
 
@@ -70,7 +70,7 @@ def collect(
         raise InputError(f"{root / name}: no such file or folder")
     pins = {name: pin_digest(root / name) for name in data}
     tops = [top.removeprefix(".") if top == "." else top for top in code] or [""]
-    passed_over = {*own_paths(root), *(root.resolve() / name for name in [*pins, *filter(None, [skip])])}
+    passed_over = {*_own_paths(root), *(root.resolve() / name for name in [*pins, *filter(None, [skip])])}
     left_out: dict[str, str] = {}
     found: list[str] = []
     others = defaultdict(list)
