@@ -434,6 +434,9 @@ def test_a_computed_anchor_finds_the_listed_cell_but_a_typed_one_is_its_own_cell
     typed = drafted(lab, study("{x: [0.5, 1.0]}", "{x: 1}"))
     assert [cell.anchor for cell in typed.lock.cells.values()] == ["a1", "a1", None]
     assert "c2 (x=1.0) and a1 (x=1)" in typed.notes[0]
+    lab.freeze("draft")
+    lab.record("draft", lambda cell, seed: {"loss": cell["x"], "test": 0})
+    lab.cli("audit", "draft")
 
 
 def test_odd_names_and_values_can_select_cells(lab):
