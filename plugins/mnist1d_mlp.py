@@ -76,7 +76,7 @@ def run(settings, seed):
     (inputs, labels), valid, test = load_data()
     torch.manual_seed(seed)
     model = nn.Sequential(nn.Linear(40, 100), nn.ReLU(), nn.Linear(100, 100), nn.ReLU(), nn.Linear(100, 10))
-    settings = dict(settings)
+    settings = {name: value for name, value in settings.items() if value is not None}
     name = settings.pop("optimizer")
     step = (
         built_in_stepper(model, name, seed, **settings) if name in BUILT_IN else torch_stepper(model, name, **settings)
@@ -111,6 +111,6 @@ if __name__ == "__main__":
     parser.add_argument("--leg", type=int)
     for option in ("--lr", "--stride", "--grade", "--h"):
         parser.add_argument(option, type=float)
-    given = {name: value for name, value in vars(parser.parse_args()).items() if value is not None}
+    given = vars(parser.parse_args())
     seed = given.pop("seed")
     print({name: value for name, value in run(given, seed).items() if name != "trace"})
