@@ -59,10 +59,11 @@ class FitJob:
     reporter: Reporter
     goes_on_after_failures: bool = False
     finished: dict[Fit, Outcome] = field(default_factory=dict)
+    _state: str = "starting"
+    _share: float | None = None
 
     def __post_init__(self) -> None:
         self.lock, self.site, self._turn = self.task.lock, self.task.site, threading.Lock()
-        self._state, self._share = "starting", None
         self.task.keys(self.fits)  # at once, which is cheaper than one by one
 
     def key(self, fit: Fit) -> str:
@@ -81,7 +82,9 @@ class FitJob:
             self.report(self._state, self._share)
 
     def report(self, state: str, done: float | None = None) -> None:
-        self._state, self._share = state, done  # type: ignore[assignment]
+        self._state, self._share = state, done
+        if done is None:
+            state = f"{len(self.finished):,} of {len(self.fits):,} fits done, {state}"
         self.reporter.update(state, len(self.finished) / max(len(self.fits), 1) if done is None else done)
 
     @contextmanager
