@@ -83,5 +83,7 @@ def test_an_install_from_a_git_url_works_in_an_empty_folder(tmp_path):
     environment = install(tmp_path / "an environment", f"git+{source.root.as_uri()}")
     empty = Project(tmp_path / "empty")
     empty.root.mkdir()
-    commands = "switchback new idea; switchback freeze idea; switchback run idea; switchback init w --paper; switchback -C w verify"
+    commands = "\n".join(
+        f"switchback {each}" for each in ("new idea", "freeze idea", "run idea", "init ../w --paper", "-C ../w verify")
+    )
     assert "Recorded in results/idea" in shell(commands, empty.root, environment)

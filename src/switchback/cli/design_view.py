@@ -121,8 +121,8 @@ def _divergence(lock: Lock) -> list[str]:
         for claim in silent.values()
     )
     advice = (
-        f"A fit that diverges{' after tuning' * bool(lock.tune)} can leave {some_of([*silent], 12)} unjudgeable. If one "
-        f"might, say what that counts as, as in {' or '.join(examples)}."
+        f"A fit that diverges{' after tuning' * bool(lock.tune)} can leave {some_of([*silent], 12)} unjudgeable. "
+        f"If one might, say what that counts as, as in {' or '.join(examples)}."
     )
     return [advice] if silent else []
 

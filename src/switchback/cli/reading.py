@@ -49,7 +49,7 @@ def status(context: typer.Context) -> None:
 def verify(context: typer.Context, studies: SomeStudies = None) -> None:
     """Check every lock, seal and record, and their order in git."""
     workspace = workspace_of(context)
-    results = [result for study in studies or [None] for result in switchback.verify(study, workspace)]
+    results = [result for study in studies or [""] for result in switchback.verify(study, workspace)]
     for result in results:
         for mark, lines in (("FAILED", result.problems), ("ok" if result.passed else "", result.notes)):
             for line in lines:

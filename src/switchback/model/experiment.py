@@ -145,7 +145,7 @@ class Experiment(Strict):
 
     @classmethod
     def register(cls, keys: dict[str, Any], root: Path, document: Document) -> Self | None:
-        """From a registration's keys, as `Keys` dumps those given. Faults go to the document; None if it cannot go on."""
+        """From a registration's keys, as `Keys` dumps those given. Faults go to the document; None if fatal."""
         raise NotImplementedError
 
     def as_keys(self) -> dict[str, Any]:

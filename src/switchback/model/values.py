@@ -97,7 +97,7 @@ def value_key(value: Any) -> Hashable:
     """Equal for values that code cannot tell apart: 1, 1.0 and true all differ."""
     if isinstance(value, Mapping):
         return frozenset((key, value_key(part)) for key, part in value.items())
-    return tuple(map(value_key, value)) if isinstance(value, list | tuple) else (type(value), value)
+    return tuple(map(value_key, value) if isinstance(value, list | tuple) else (type(value), value))
 
 
 def settings_key(settings: Mapping[str, Any]) -> Hashable:

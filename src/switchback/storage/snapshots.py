@@ -73,7 +73,7 @@ def collect(
     passed_over = {*_own_paths(root), *(root.resolve() / name for name in [*pins, *filter(None, [skip])])}
     left_out: dict[str, str] = {}
     found: list[str] = []
-    others = defaultdict(list)
+    others: dict[str, list[str]] = defaultdict(list)
     for top in (top for top in tops if (root / top).is_dir()):
         for name, reason in _walk(root.resolve(), top, passed_over):
             if reason:

@@ -67,7 +67,7 @@ def _start_afresh(request: dict[str, Any], environment: dict[bytes, bytes]) -> N
     os._exit(127)
 
 
-def _start_warm(request: dict[str, Any], environment: dict[bytes, bytes], preloaded: set[str]) -> NoReturn:
+def _start_warm(request: dict[str, Any], environment: dict[bytes, bytes], preloaded: set[str]) -> None:
     def hear(event: str, given: tuple[Any, ...]) -> None:
         """Code that sets a variable such as XLA_FLAGS expects the library to be imported after that."""
         if event == "os.putenv" and os.getpid() == os.getsid(0):
