@@ -204,6 +204,7 @@ def rates(folder):
     for units, cells, alphabet in ((600, 10, "text8"), (600, 1, "text8"), (512, 1, "text8"), (600, 3, "own")):
         study, corpus = f"s{units}-{cells}", {"file": "english.txt", "alphabet": alphabet}
         _freeze(folder, study, characters=characters, epochs=epochs, units=units, cells=cells, corpus=corpus)
+        _switchback(folder, "cache", "prune", "--all")  # or this study would reuse fits of the last
         _switchback(folder, "run", study)
         lock = json.loads((folder / "registrations" / f"{study}.lock.json").read_text())
         symbols = len(lock["experiment"]["corpus"]["alphabet"] or range(27))
