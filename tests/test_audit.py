@@ -286,6 +286,7 @@ def test_the_choice_is_derived_from_the_tuning_rows_by_the_goal(project):
     [
         "cells: {x: [0.5, 1.0]}\nanchor: {x: 1}",
         "cells: {x: [1, 1.0], y: [a, b]}\nanchor: {x: 1.0}",
+        "cells: [{y: [1.0, 1]}, {x: [a], y: [1.0]}]\nanchor: {y: 1}",
         "cells: [{lr: [0.5]}, {x: a}, {x: b, lr: [0.5, 2]}]\nanchor: {x: c}\ntune: {over: lr, seeds: [9]}",
         "cells: {x: ['=1', '', a`b, 1e300, true, null, [1, null], {a: [1.0]}]}\nanchor: {x: null}",
     ],

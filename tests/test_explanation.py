@@ -160,3 +160,13 @@ def test_a_record_of_todays_judge_gets_no_such_allowance(released):
     study = released.load("scores")
     derived, recorded = verdicts.judge(study.table), study.record.verdicts
     assert corrections.reconcile(study.table, derived, recorded, corrections.REVISION) is None
+
+
+@pytest.mark.parametrize(("status", "mentioned"), [("ok", False), ("diverged", True)])
+def test_a_rule_for_divergence_is_quoted_only_if_it_was_used(project, status, mentioned):
+    claim = {"says": "s", "estimate": "the(9 if status == 'diverged' else loss)", "below": 99}
+    study = {"title": "t", "seen": "s", "experiment": {"external": "e", "metric": "loss"}, "cells": {"x": 1}}
+    project.freeze("s", study | {"seeds": [0, 1, 2], "claims": {"H": claim}})
+    found = project.record("s", lambda _, seed: Outcome(Status(status if seed == 0 else "ok"), {"loss": seed}))
+    assert found.claims["H"].estimate.value == (4 if mentioned else 1)
+    assert ("diverged" in found.explain("H").sentence) == mentioned

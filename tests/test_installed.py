@@ -48,6 +48,7 @@ def test_the_add_a_study_page(installed, tmp_path):
     assert "deviating; originally" in said
 
 
+@pytest.mark.slow
 def test_the_plugins_page(installed, tmp_path):
     said = follow("plugins.md", tmp_path, installed, stand_in_for_text8)
     assert "Recorded in results/lion" in said

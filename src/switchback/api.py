@@ -322,11 +322,10 @@ def status(workspace: Folder = ".") -> Programme:
     return Programme(studies, findings.findings(place, studies))
 
 
-def report(studies: Sequence[str] | str = (), workspace: Folder = ".") -> Path:
-    """Redraw the figures and write the pages of some studies, or of all. Returns the index page."""
+def report(studies: Sequence[str] | str = (), workspace: Folder = ".", *, cores: int = 1) -> Path:
+    """Redraw the figures and write the pages of some studies, or of all. More cores than one fork this process."""
     from switchback.report import publishing
-    from switchback.workflow import machine
 
     place = _open(workspace)
-    publishing.publish(place, place.find_all([studies] if isinstance(studies, str) else [*studies]), machine.cores())
+    publishing.publish(place, place.find_all([studies] if isinstance(studies, str) else [*studies]), cores)
     return place.reports / "index.html"

@@ -211,7 +211,9 @@ class _Anchors:
             for shape, index in self.shapes.items()
             for other in index.having({k: v for k, v in target.items() if k in shape or k in needed})[:MOST_MATCHES]
         }
-        return [other for other in agreeing if _loose_key(agreeing[other]) == _loose_key(target)] or list(agreeing)
+        same = [other for other in agreeing if _loose_key(agreeing[other]) == _loose_key(target)]
+        is_exact = any(settings_key(agreeing[other]) == settings_key(target) for other in same)
+        return same if is_exact else list(agreeing)  # a cell with 1.0 may not be the one that an anchor's 1 means
 
 
 def _loose_key(settings: Settings) -> Hashable:

@@ -4,15 +4,15 @@ import gc
 import os
 import sys
 
-from switchback.cli import reading, running, writing
+from switchback.cli import inspecting, running, writing
 from switchback.cli.app import app
 from switchback.model.errors import SwitchbackError, explain
 
 # In the order of a study's life, which is the order of --help.
 for command in (
     running.demo, writing.init, writing.new, writing.check, running.pilot, writing.power, writing.freeze, writing.seal,
-    running.run, running.logs, running.record, reading.judge, writing.amend, reading.status, reading.verify,
-    reading.audit, running.reproduce, reading.figures, reading.report, running.cache, writing.schema,
+    running.run, running.logs, running.record, inspecting.judge, writing.amend, inspecting.status, inspecting.verify,
+    inspecting.audit, running.reproduce, inspecting.figures, inspecting.report, running.cache, writing.schema,
 ):  # fmt: skip
     app.command()(command)
 

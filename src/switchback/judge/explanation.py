@@ -67,10 +67,15 @@ class _Explainer:
         elif claim.estimate:
             why, lines = self._estimate(claim.estimate)
         else:
-            why, lines = self._condition(reasoning.positive(syntax.parse(claim.rule)), sites, gate)
+            why, lines = self._condition(reasoning.positive(self._rule()), sites, gate)
         header, rows = self._tabulate(lines)
         sentence = f"{_OPENINGS.get(verdict, verdict.capitalize())}{self.qualifier}: {why}."
         return Explanation(sentence=sentence, header=header, rows=rows, value=self.value)
+
+    def _rule(self) -> ast.expr:
+        """Without what it says of divergence, if no fit is void."""
+        node = syntax.parse(self.claim.rule)
+        return node if any(map(self.table.is_void, self.behind)) else reasoning.without_divergence(node)
 
     # Naming fits
 
@@ -236,7 +241,7 @@ class _Explainer:
     # Estimates
 
     def _estimate(self, estimate: Estimate) -> tuple[str, list[_Line]]:
-        node, lines, unknown = syntax.parse(estimate.of), [], []
+        node, lines, unknown = self._rule(), [], []
         seeds = verdicts.by_seed(self.fits)
         is_bare = isinstance(node, ast.Call) and not node.keywords and syntax.function_of(node) in ("mean", "the")
         quantity = words(node.args[0] if is_bare and isinstance(node, ast.Call) else node)

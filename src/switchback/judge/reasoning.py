@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from switchback.expressions import aggregates, arithmetic, syntax, values
 from switchback.expressions.aggregates import AGGREGATES, Member
@@ -290,6 +290,17 @@ def shown(node: ast.expr, value: Value, decimals: int | None = None) -> str:
 
 
 @lru_cache(maxsize=4096)
+def without_divergence(node: ast.expr) -> ast.expr:
+    """`y` in place of each `x if status == 'diverged' else y`."""
+
+    class Pruner(ast.NodeTransformer):
+        def visit_IfExp(self, part: ast.IfExp) -> Any:
+            is_guard = ast.unparse(part.test).removeprefix("anchor.") == "status == 'diverged'"
+            return self.visit(part.orelse) if is_guard else self.generic_visit(part)
+
+    return cast(ast.expr, Pruner().visit(copy.deepcopy(node)))
+
+
 def words(node: ast.expr) -> str:
     """An expression for a reader who does not know the language."""
     if isinstance(node, ast.Call) and function_of(node) == "the" and not node.keywords:

@@ -92,6 +92,10 @@ class Batch:
     work: float = 0.0  # its weight in the progress bar; by default, the number of fits
     features: str | None = None  # the key of what `prepare` must make first, which batches may share
 
+    @property
+    def weight(self) -> float:
+        return self.work or len(self.fits)
+
 
 class Job(Protocol):
     """A batch under way, as its experiment sees it."""

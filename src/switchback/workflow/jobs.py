@@ -15,7 +15,7 @@ from switchback.model.errors import SwitchbackError
 from switchback.model.experiment import Batch, Capacity
 from switchback.model.outcome import Fit, Outcome, Status
 from switchback.model.values import Strict
-from switchback.storage.files import json_text, mutex
+from switchback.storage.files import json_text, mutex, write_atomically
 from switchback.storage.records import csv_text
 from switchback.storage.workspace import Workspace
 from switchback.workflow import machine
@@ -43,10 +43,6 @@ class Order(Strict):
     task: str
     batch: Batch
     request: Request
-
-    @property
-    def work(self) -> float:
-        return self.batch.work or len(self.batch.fits)
 
 
 @dataclass
@@ -158,14 +154,14 @@ def _perform(action: str, order: Order, threads: int, output: Path, reporter: Re
     job = FitJob(task, list(order.batch.fits), capacity, reporter, goes_on)
     try:
         if action == "features":
-            output.write_text(json_text(job.prepare()))
+            write_atomically(output, json_text(job.prepare()))
             reporter.update("", 1)
         else:
             job.fit()
-            output.write_text(job.summary())
+            write_atomically(output, job.summary())
     except SwitchbackError as error:
         if job.gave_up:  # on a cluster, the study's other jobs need not find that out for themselves
-            stopped.write_text(str(error))
+            write_atomically(stopped, str(error))
         raise
 
 
@@ -174,7 +170,7 @@ def main() -> None:
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
     action, path, threads, output = sys.argv[1:]
     order = Order.model_validate(json.loads(Path(path).read_text()))
-    reporter = order.request.reporter(Path(output).stem, order.work if action == "fit" else 0)
+    reporter = order.request.reporter(Path(output).stem, order.batch.weight if action == "fit" else 0)
     try:
         _perform(action, order, int(threads), Path(output), reporter)
     except KeyboardInterrupt:

@@ -12,7 +12,7 @@ import shutil
 import sys
 import threading
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import cache, wraps
 from importlib import import_module
@@ -23,6 +23,7 @@ from switchback.lifecycle import recording
 from switchback.model.errors import InputError, SwitchbackError
 from switchback.model.experiment import Capacity
 from switchback.model.outcome import Fit
+from switchback.model.plan import Plan
 from switchback.model.values import digest_of
 from switchback.storage import locks, records
 from switchback.storage.files import json_text, mutex, write_atomically
@@ -127,7 +128,8 @@ class Rules:
         if is_ours and (
             task.is_reproduction or not is_recorded or not publishing.is_published(self.workspace, task.lock)
         ):
-            shutil.rmtree(WORK.format(task=name), ignore_errors=True)
+            with suppress(FileNotFoundError):
+                shutil.rmtree(WORK.format(task=name))  # which refuses a link
         return is_recorded
 
     @property
@@ -182,10 +184,12 @@ class Rules:
             order, key = Order(task=name, batch=batch, request=self.request), digest_of(task.keys([*batch.fits]))[:16]
             for path in (Path(ORDER.format(task=name, key=each)) for each in (key, batch.features) if each):
                 if not path.exists():
-                    path.parent.mkdir(parents=True, exist_ok=True)
-                    path.write_text(order.model_dump_json())
-            self.request.reporter(key, order.work)
+                    write_atomically(path, order.model_dump_json())
+            self.request.reporter(key, batch.weight)
             outputs.append(FITS.format(task=name, key=key))
+        if task.tuning_fits():  # until the winners are known, other cells stand in for them in the time left
+            later = task.batches(Plan(task.lock).judged, self._capacity()) if is_tuning else []
+            self.request.reporter(f"winners-{task.lock.digest}", sum(batch.weight for batch in later))
         if self._runs_jobs:
             task.announce(fits)
             self._count_reused(task, fits, sum(len(batch.fits) for batch in batches), " tuning" * is_tuning)

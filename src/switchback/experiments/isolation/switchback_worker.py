@@ -29,6 +29,7 @@ LIBRARIES = {
     *("numpy", "scipy", "pandas", "sklearn", "joblib", "threadpoolctl", "sympy", "mpmath", "networkx", "PIL", "yaml"),
     *("torch", "torchgen", "torchvision", "torchmetrics", "lightning", "pytorch_lightning", "einops", "timm"),
     *("jax", "jaxlib", "optax", "flax", "equinox", "chex", "omegaconf", "hydra", "tqdm", "click", "matplotlib"),
+    *("numba", "llvmlite", "pydantic", "pydantic_core", "requests", "urllib3", "switchback"),
 }
 """Those whose import starts no thread and touches no device. Any other is imported by each fit for itself."""
 _NEVER = re.compile(r"(__main__|antigravity|this|readline|rlcompleter|tkinter|turtle|test)(\.|$)|.*\.experimental\b")

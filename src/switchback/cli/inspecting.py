@@ -100,4 +100,6 @@ def figures(context: typer.Context, studies: SomeStudies = None) -> None:
 
 def report(context: typer.Context, studies: SomeStudies = None) -> None:
     """Write figures, HTML pages, READMEs and LaTeX exports."""
-    print(f"Report: {switchback.report(studies or [], workspace_of(context))}")
+    from switchback.workflow import machine
+
+    print(f"Report: {switchback.report(studies or [], workspace_of(context), cores=machine.cores())}")
