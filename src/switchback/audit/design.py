@@ -212,8 +212,9 @@ class _Anchors:
             for other in index.having({k: v for k, v in target.items() if k in shape or k in needed})[:MOST_MATCHES]
         }
         same = [other for other in agreeing if _loose_key(agreeing[other]) == _loose_key(target)]
-        is_exact = any(settings_key(agreeing[other]) == settings_key(target) for other in same)
-        return same if is_exact else list(agreeing)  # a cell with 1.0 may not be the one that an anchor's 1 means
+        spelled = {other: settings_key({key: own.get(key) for key in self.rule}) for other, own in agreeing.items()}
+        taken = {spelled[other] for other in same}  # an exact match with 1.0 does not outrank a looser one with 1
+        return same + [other for other in agreeing if spelled[other] not in taken]
 
 
 def _loose_key(settings: Settings) -> Hashable:
