@@ -33,7 +33,7 @@ def number(value: float | None, decimals: int | None = None) -> str:
     elif value == int(value) and (isinstance(value, int) or abs(value) < 1e15):
         text = str(int(value))
     elif 1e-4 <= abs(value) < 1e15:
-        places = decimals or (1 if abs(value) >= 100 else 4)
+        places = decimals or (1 if abs(value) >= 100 else 2 if abs(value) >= 10 else 4)
         text = f"{value:.{places}f}" if abs(value) >= 1e-3 or places > 4 else f"{value:.5f}".removesuffix("0")
     else:
         text = f"{value:.2e}".replace("0e", "e")
