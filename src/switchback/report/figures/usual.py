@@ -1,5 +1,6 @@
 """The figures that a study gets without asking. Each function gives None where its figure does not apply."""
 
+import ast
 import math
 from collections.abc import Callable, Container, Sequence
 from functools import cache
@@ -9,7 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from switchback.audit import uncertainty
+from switchback.expressions import syntax
 from switchback.expressions.syntax import quoted
+from switchback.judge import reasoning
 from switchback.judge.verdicts import per_seed_values
 from switchback.model import wording
 from switchback.model.outcome import Fit, Stratum
@@ -245,8 +248,13 @@ def estimates(subject: Subject) -> Chart | None:
             for bound in (end for end in (low, high) if end is not None):
                 bounds.setdefault(bound, {})[name] = row
         thresholds = [Threshold(bound, list(rows), list(rows.values())) for bound, rows in sorted(bounds.items())]
-        inner = subject.axis(within_means(expression))
-        axis = Axis(expression, inner.better, "linear", inner.has_origin)
+        node, fits = syntax.parse(expression), [fit for name in names for fit in study.plan.behind(name)]
+        node = node if any(map(study.table.is_void, fits)) else reasoning.without_divergence(node)
+        quantity = within_means(syntax.spelled(node))
+        inner = subject.axis(quantity)
+        is_column = isinstance(syntax.parse(quantity), ast.Name) and syntax.spelled(node).startswith(("mean(", "the("))
+        label = inner.label if is_column else reasoning.words(node)
+        axis = Axis(label, inner.better, "linear", inner.has_origin)
         panels.append(Panel("", Axis(), axis, series, labels, thresholds, regions))
     caption = (
         "Each estimate: the mean over seeds, with its t interval. It is a hit if the interval lies inside the claimed "
