@@ -51,7 +51,7 @@ def test_the_paper_pages_deltas_are_the_records():
 def test_the_findings_page_gives_every_claim_of_its_studies_with_its_verdict():
     page = HERE.read("docs/findings.md")
     studies = [HERE.load(study) for study in set(re.findall(r"\.\./results/([\w-]+)/", page))]
-    assert len(studies) == 13  # the shipped ones beyond the paper's two; a clone's own need not be on the page
+    assert len(studies) == 14  # the shipped ones beyond the paper's two; a clone's own need not be on the page
     recorded = {name: claim.verdict for study in studies for name, claim in study.claims.items()}
     cited = re.findall(r"((?:[A-Z]\d,?\s(?:and\s)?)+)(hit|miss|inconclusive|unjudgeable)", page)
     assert {(name, word) for names, word in cited for name in re.findall(r"[A-Z]\d", names)} == set(recorded.items())
