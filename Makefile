@@ -10,6 +10,7 @@ demo: .venv/base.stamp
 	$(IN_VENV) switchback demo
 
 test: lint
+	$(IN_VENV) compileall -q src  # or every process compiles it, where Python may not write bytecode
 	$(IN_VENV) pytest --numprocesses 2 --dist worksteal -m "not slow"
 
 slow-test: .venv/test.stamp
@@ -24,6 +25,7 @@ lint: .venv/test.stamp
 	$(IN_VENV) snakemake --lint
 
 bench: .venv/bench.stamp
+	$(IN_VENV) compileall -q src  # or every process compiles it, where Python may not write bytecode
 	.venv/bin/python benchmarks/run.py $(BENCH)
 
 kill-check: .venv/test.stamp

@@ -36,7 +36,7 @@ def switchback(folder, *arguments):
 
 
 def call(command):
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+    subprocess.run(command, check=True, capture_output=True)
     return 1
 
 

@@ -59,9 +59,10 @@ def test_run_follows_the_whole_graph_and_then_has_nothing_to_do(lab, recorded_by
     lab.freeze("small", SMALL)
     reader = "title: t\nseen: s\nextends: small\nseeds: [6]\nreferences: {old: small}\n"
     lab.freeze("010", reader + "features: {preset: tanh, units: 20}\nkeep: H2\npromote: null")
+    lab.write("config/config.yaml", "cells_per_job: 3")  # so two jobs share each set of features
     planned = job_counts(lab.cli("run", "010", "--", "--dry-run").out)
     assert planned.items() >= dict.fromkeys(("cells", "verdicts", "record", "audit", "draw", "pages"), 2).items()
-    assert planned["fit"] >= 2
+    assert (planned["features"], planned["fit"]) == (3, 6)
     assert not (lab.root / "results" / "small").exists()
     assert not list(lab.root.glob("results/ledger*"))
     lab.cli("run", "010", "--cores", "2")  # which first runs the study that it reads

@@ -1,5 +1,6 @@
 """The `switchback` command. Each command imports what it needs, so that the quick ones start quickly."""
 
+import atexit
 import gc
 import os
 import sys
@@ -21,6 +22,7 @@ def main() -> None:
     # Looking for pydantic's plug-ins reads every installed package's metadata, for a tenth of a second.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
     gc.set_threshold(100_000)  # a large study makes many long-lived objects, which the usual rate keeps rescanning
+    atexit.register(gc.freeze)  # there is no need to collect garbage only to exit
     try:
         app(prog_name="switchback")
     except (SwitchbackError, OSError) as error:

@@ -1,7 +1,9 @@
 """Commands that make records, and those that show what the fits left behind."""
 
 import sys
+from dataclasses import replace
 from datetime import datetime
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,6 +15,7 @@ from switchback.model.errors import InputError, SwitchbackError
 
 if TYPE_CHECKING:
     from switchback.lifecycle.recorded import RecordedStudy
+    from switchback.model.lock import Lock
     from switchback.storage.workspace import Workspace
     from switchback.workflow.runner import Options
 
@@ -50,11 +53,17 @@ def _run(workspace: "Workspace", studies: list[str], options: "Options") -> None
     wanted = [tasks.lock_to_run(workspace, study) for study in studies]
     fresh = {each.study: each for lock in wanted for each in tasks.unrecorded(workspace, lock)}
     try:
-        runner.record(workspace, wanted, options)
+        runner.record(workspace, wanted, replace(options, meanwhile=lambda: _load_what_shows(wanted)))
     finally:  # a fault in one study, or in a figure's request, must not hide the verdicts that there are
         for lock in (fresh | {lock.study: lock for lock in wanted}).values():
             if records.exists(workspace, lock):
                 _announce(RecordedStudy(workspace, lock), "Recorded" if lock.study in fresh else "Already recorded")
+
+
+def _load_what_shows(locks: list["Lock"]) -> None:
+    import_module("switchback.cli.verdict_view")
+    if any(claim.estimate for lock in locks for claim in lock.claims.values()):
+        import_module("scipy.special")
 
 
 def _announce(study: "RecordedStudy", done: str) -> None:
@@ -92,7 +101,8 @@ def pilot(
 
     workspace, studies, options = _prepare(context, arguments, corpus, cores, record_failures)
     for study in studies:
-        design_view.show_pilot(switchback.pilot(study, workspace, seeds=seeds, **vars(options)))
+        given = {"cores": options.cores, "record_failures": record_failures, "snakemake": options.snakemake}
+        design_view.show_pilot(switchback.pilot(study, workspace, seeds=seeds, **given))
 
 
 def record(

@@ -1,5 +1,6 @@
 """The jobs that make features and fits. Each is a process of its own, perhaps on another node."""
 
+import gc
 import json
 import os
 import sys
@@ -179,6 +180,7 @@ def main() -> None:
         message, status = reporter.fail(error)
         print(message, file=sys.stderr)
         sys.exit(status)
+    gc.freeze()  # there is no need to collect garbage only to exit
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ Snakemake deletes outputs before a job and trusts modification times, so it is g
 names that hold a digest of what they are made from. The cache and the record are never outputs.
 """
 
+import gc
 import json
 import math
 import os
@@ -75,6 +76,7 @@ class Rules:
         self._workflow, self._studies, self._held = workflow, config.get("studies"), ExitStack()
         self._reporter = self.request.reporter("planning") if workflow.is_main_process else Request().reporter("")
         self._reused: dict[str, int] = {}
+        gc.set_threshold(100_000)  # a large study makes many long-lived objects, which the usual rate keeps rescanning
         # Snakemake asks again after each checkpoint, and must get the same answers.
         self._task, self._is_recorded, self._order = cache(self._load), cache(self._check_record), cache(self._read)
         self._targets, self._plan, self._own = cache(self._choose), cache(self._plan_stage), cache(self._acquire)
@@ -254,6 +256,14 @@ class Rules:
         """Import what draws figures while the fits start."""
         if self._reused and not any(self._task(n).is_reproduction or self._task(n).lock.is_pilot for n in self._reused):
             threading.Thread(target=import_module, args=["switchback.report.figures.drawing"], daemon=True).start()
+
+    @staticmethod
+    def wind_up() -> None:
+        """Or Snakemake would wait a second for its scheduler's timers, then collect garbage only to exit."""
+        for thread in threading.enumerate():
+            if isinstance(thread, threading.Timer):
+                thread.cancel()
+        gc.freeze()
 
     @_plainly
     def choose(self, name: str) -> None:

@@ -10,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -36,6 +36,7 @@ class Options:
     cores: int | None = None  # by default, all that may be used
     snakemake: Sequence[str] = ()
     record_failures: bool = False
+    meanwhile: Callable[[], object] = lambda: None  # for the core that is idle while Snakemake starts
 
 
 def record(workspace: Workspace, wanted: list[Lock], options: Options) -> None:
@@ -94,7 +95,9 @@ def _execute(chosen: list[Task], to_fit: list[Lock], options: Options) -> str:
     )
     environment = {"PYDANTIC_DISABLE_PLUGINS": "1"} | os.environ | {REQUEST: request.model_dump_json()}
     environment |= workspace.home_stand_in("XDG_CACHE_HOME") | workspace.home_stand_in("MPLCONFIGDIR")
-    status = _follow([*command, "--", "reproduce" if chosen[0].is_reproduction else "all"], environment, folder)
+    status = _follow(
+        [*command, "--", "reproduce" if chosen[0].is_reproduction else "all"], environment, folder, options.meanwhile
+    )
     said = (folder / "snakemake.log").read_text(errors="replace").strip()
     if status:
         raise _failure(folder, said)
@@ -149,17 +152,18 @@ def _interruptible() -> Iterator[None]:
             signal.signal(number, handler)
 
 
-def _follow(command: list[str], environment: dict[str, str], folder: Path) -> int:
+def _follow(command: list[str], environment: dict[str, str], folder: Path, meanwhile: Callable[[], object]) -> int:
     with _interruptible(), (folder / "snakemake.log").open("w") as log:
         snakemake = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=environment)
         try:
             with progress.Display(folder) as display:
-                while snakemake.poll() is None:
+                (waiter := threading.Thread(target=snakemake.wait, daemon=True)).start()
+                meanwhile()
+                while waiter.is_alive():
                     display.refresh()
-                    with contextlib.suppress(subprocess.TimeoutExpired):
-                        snakemake.wait(0.25)
+                    waiter.join(0.25)
         finally:
-            if snakemake.poll() is None:
+            if snakemake.returncode is None:
                 _stop(snakemake)
     return snakemake.returncode
 

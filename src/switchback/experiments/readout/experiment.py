@@ -27,7 +27,6 @@ JOB_OVERHEAD_BYTES = 700_000_000
 MOST_USEFUL_THREADS = 16
 SLOW_NODE_ALLOWANCE = 3  # run time is declared for a node this many times slower than our estimate
 BRIEF_CORE_SECONDS = 60  # up to this, starting a job for one seed's features and another for its fits is a real cost
-MANY_GROUPS = 4
 
 
 class Readout(Experiment):
@@ -202,7 +201,7 @@ class Readout(Experiment):
             place: len(group) <= capacity.cells_per_job and self._core_seconds(lock, group) <= BRIEF_CORE_SECONDS
             for place, group in groups.items()
         }
-        brief = [groups.pop(place) for place in list(groups) if is_brief[place] and len(is_brief) >= MANY_GROUPS]
+        brief = [groups.pop(place) for place in list(groups) if is_brief[place]]
         keys, batches = self.features_keys(site, {seed for seed, _ in groups}), []
         for place, group in groups.items():
             parts = math.ceil(len(group) / capacity.cells_per_job)
@@ -211,7 +210,7 @@ class Readout(Experiment):
         return batches + (self._side_by_side(lock, brief, capacity) if brief else [])
 
     def _side_by_side(self, lock: Lock, groups: list[list[Fit]], capacity: Capacity) -> list[Batch]:
-        """Many brief groups: a few jobs take them in turn, with fewer threads each and features in memory only."""
+        """Brief groups: a few jobs take them in turn, with fewer threads each and features in memory only."""
         memory = self._batch(lock, [group[0] for group in groups], 1).memory
         jobs = min(len(groups), capacity.cluster_jobs or max(min(capacity.cores, capacity.memory // memory), 1))
         while not capacity.cluster_jobs and -len(groups) % jobs > len(groups) / 8:  # the last round would idle cores
