@@ -16,7 +16,7 @@ from switchback.model.explanation import Evidence, Explanation
 from switchback.model.lock import Estimate
 from switchback.model.outcome import Fit
 from switchback.model.values import value_text
-from switchback.model.verdicts import Verdict
+from switchback.model.verdicts import ClaimVerdict, Verdict
 from switchback.model.wording import percent, plural, some_of
 
 _OPENINGS = {Verdict.MISS: "Missed"}
@@ -36,14 +36,14 @@ class _Line(NamedTuple):
     part: int = 0  # of the claim's condition, from 1
 
 
-def explain(table: Table, name: str) -> Explanation:
-    return _Explainer(table, name).explanation()
+def explain(table: Table, name: str, ruling: ClaimVerdict | None = None) -> Explanation:
+    return _Explainer(table, name, ruling or verdicts.judge_claim(table, name)).explanation()
 
 
 class _Explainer:
-    def __init__(self, table: Table, name: str) -> None:
+    def __init__(self, table: Table, name: str, ruling: ClaimVerdict) -> None:
         self.table, self.claim = table, table.lock.claims[name]
-        self.ruling = verdicts.judge_claim(table, name)
+        self.ruling = ruling
         self.fits, self.behind = table.plan.selected(name), table.plan.behind(name)
         self.fit_of = {id(table.rows[fit]): fit for fit in self.fits}
         columns, alternative = table.lock.columns, self.claim.alternative

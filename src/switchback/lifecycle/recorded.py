@@ -21,6 +21,9 @@ from switchback.storage.workspace import Workspace
 if TYPE_CHECKING:
     import pandas as pd
 
+_SHARED = ("outcomes", "table", "verdicts", "_explanations")
+_loaded: dict[str, "RecordedStudy"] = {}
+
 
 def table_of(workspace: Workspace, lock: Lock, outcomes: Outcomes) -> Table:
     """Join outcomes with the records that the lock's claims read. One without a record is all unknown."""
@@ -64,7 +67,13 @@ class JudgedStudy:
         """The fits or groups that decide a claim, and a sentence that says why."""
         if claim not in self.lock.claims:
             raise InputError(f"{self.lock.study} has no claim '{claim}'{suggest(claim, self.lock.claims)}")
-        return explanation.explain(self.table, claim)
+        if claim not in self._explanations:
+            self._explanations[claim] = explanation.explain(self.table, claim, self.claims[claim])
+        return self._explanations[claim]
+
+    @cached_property
+    def _explanations(self) -> dict[str, Explanation]:
+        return {}
 
     def __repr__(self) -> str:
         found = ", ".join(f"{name} {claim.verdict}" for name, claim in self.claims.items())
@@ -74,7 +83,15 @@ class JudgedStudy:
 class RecordedStudy(JudgedStudy):
     def __init__(self, workspace: Workspace, lock: Lock, record: Record | None = None) -> None:
         self.record = record or records.read(workspace, lock)
-        super().__init__(workspace, lock, self.record.outcomes)
+        read = [other for other in locks.referenced(workspace, lock).values() if records.exists(workspace, other)]
+        texts = [each.files for each in (self.record, *(records.read(workspace, other) for other in read))]
+        # A command loads a record for its figures, its pages and its own output. The same files are judged once.
+        earlier = _loaded.get("last")
+        if earlier and (earlier.lock, earlier._texts) == (lock, texts):
+            vars(self).update({name: vars(earlier)[name] for name in _SHARED if name in vars(earlier)})
+        super().__init__(workspace, lock, vars(self).get("outcomes") or self.record.outcomes)
+        self._texts: list[dict[str, str]] = texts
+        _loaded["last"] = self
 
     @property
     def provenance(self) -> Provenance:

@@ -107,7 +107,7 @@ def settings_key(settings: Mapping[str, Any]) -> Hashable:
 
 def value_text(value: Any) -> str:
     """A value as it is shown, written in a table, and given to a command: texts bare, all else as JSON."""
-    if isinstance(value, str | float):
+    if isinstance(value, str | float) or type(value) is int:
         return str(value)
     return json.dumps(value, ensure_ascii=False, sort_keys=True)
 
