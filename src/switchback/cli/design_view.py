@@ -89,11 +89,11 @@ def _rule(lock: Lock, claim: Claim) -> list[str]:
 
 def _show_cells(lock: Lock, limit: int | None) -> None:
     shown, rows = lock.cell_ids[:limit], []
-    designs = table.design_rows(lock) if lock.columns.derived else {}
+    designs = table.design_rows(lock, set(shown))
     groups = {cell: group for group, cells in lock.tune.groups.items() for cell in cells} if lock.tune else {}
     for name in shown:
         cell = lock.cells[name]
-        derived = map(table.plain_row(cell.settings, designs.get(name, {})).get, lock.columns.derived)
+        derived = map(table.plain_row(cell.settings, designs[name]).get, lock.columns.derived)
         texts = ["" if v is None else f"{v:.4g}" if isinstance(v, float) else value_text(v) for v in derived]
         anchor = cell.anchor or ("–" if cell.listed else "(added as an anchor)")
         rows.append([name, *([groups.get(name, "")] if groups else []), lock.scoped_label(name), *texts, anchor])

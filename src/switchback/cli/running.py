@@ -101,8 +101,12 @@ def pilot(
 
     workspace, studies, options = _prepare(context, arguments, corpus, cores, record_failures)
     for study in studies:
-        given = {"cores": options.cores, "record_failures": record_failures, "snakemake": options.snakemake}
-        design_view.show_pilot(switchback.pilot(study, workspace, seeds=seeds, **given))
+        count, extra = options.cores, options.snakemake
+        design_view.show_pilot(
+            switchback.pilot(
+                study, workspace, seeds=seeds, cores=count, record_failures=record_failures, snakemake=extra
+            )
+        )
 
 
 def record(

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from decimal import Decimal
 from fractions import Fraction
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import Any
 
 Real = Fraction | Decimal
@@ -40,8 +40,13 @@ def rounding_everything(digits: int) -> Iterator[None]:
 
 def real(number: float) -> Real:
     """The decimal that a number is written as, so that 0.1 is a tenth."""
-    written = Decimal(number if isinstance(number, int) else repr(float(number)))
-    return Fraction(written) if written.is_finite() and _context.get() is _WORKING else written
+    return _real(number if isinstance(number, int) else float(number), _context.get() is _WORKING)
+
+
+@lru_cache(maxsize=4096, typed=True)  # a grid has few values, in many combinations
+def _real(number: float, exactly: bool) -> Real:
+    written = Decimal(number if isinstance(number, int) else repr(number))
+    return Fraction(written) if written.is_finite() and exactly else written
 
 
 def is_finite(x: Real) -> bool:

@@ -2,7 +2,7 @@
 
 import decimal
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
@@ -100,11 +100,12 @@ def plain_row(settings: Settings, row: Row) -> Settings:
     return {name: settings[name] if name in settings else values.to_plain(value) for name, value in row.items()}
 
 
-def design_rows(lock: Lock) -> dict[str, Row]:
+def design_rows(lock: Lock, only: Container[str] | None = None) -> dict[str, Row]:
     lacking = dict.fromkeys([*lock.columns.settings, *lock.columns.derived])
     return {
         name: lacking | design_row(cell.settings, lock.experiment.derived(cell.settings), lock.derived) | {"cell": name}
         for name, cell in lock.cells.items()
+        if only is None or name in only
     }
 
 

@@ -30,7 +30,7 @@ LONGEST_WAIT = 900  # seconds, for a round to fall due
 LATENESS = 10  # seconds, for a round that is due to reach the beacon's servers
 _SIGNING_TAG = b"BLS_SIG_BLS12381G1_XMD:SHA-256_SSWU_RO_NUL_"
 _REFUSALS = {"Mismatch between messages": "it is for another lock", "Nonce mismatch": "it answers another request"}
-_INSTALL = "the extra `seal` (pip install 'switchback[seal]')"
+_INSTALL = "the extra `seal` (pip install rfc3161-client py_arkworks_bls12381)"
 
 
 class Trust(StrEnum):

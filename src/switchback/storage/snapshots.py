@@ -35,7 +35,7 @@ _SECRET_TEXT = re.compile(
     rb"-----BEGIN [A-Z ]*PRIVATE KEY|\bAKIA[0-9A-Z]{16}"
     rb"|\b(gh[pousr]_|github_pat_|hf_|sk-|xox[abp]-)(?=[\w-]*[A-Z])[\w-]{30,}"
     rb"|://\w+:[^\s@/{$]{6,}@"
-    rb"|(?i:(api_?key|access_?key|login\(key|password|secret\w{0,12}|token)[\"'\]]{0,2} ?[:=] ?)"
+    rb"|(?i:((api|access|wandb)_?key|login\(key|password|secret\w{0,12}|token)[\"'\]]{0,2} ?[:=] ?)"
     rb"([\"'](?=[^\s\"']*\d)(?=[^\s\"']*[a-zA-Z])[\w/+=!@#-]{12,}[\"']|(?=[\w/+-]*\d)[\w/+-]{24,}\s)"
 )
 SECRET = "it seems to hold a secret"
