@@ -159,7 +159,7 @@ def test_fits_resume_from_checkpoints_at_different_epochs(lab, recorded_bytes, m
 @pytest.mark.parametrize(
     ("seeds", "protocol", "capacity", "expected"),
     [
-        (1, "", Capacity(64, 10**11), [(4, 16, True)] * 2),
+        (1, "", Capacity(64, 10**11), [(4, 16, False)] * 2),
         (1, "", Capacity(2, 10**11, cells_per_job=3), [(2, 2, True)] * 4),
         (10, "", Capacity(2, 10**11), [(40, 1, False)] * 2),
         (10, "", Capacity(2, 10**9), [(80, 2, False)]),

@@ -213,7 +213,7 @@ def test_without_the_libraries_a_seal_is_unchecked_and_none_is_made(project, mon
     monkeypatch.setitem(sys.modules, library, None)
     assert (status(project).trust, status(project).is_valid, status(project).time) == (Trust.UNCHECKED, False, None)
     for attempt in (lambda: drawn(project), lambda: sealed(project, study="other")):
-        with pytest.raises(InputError, match=r"switchback\[seal\]"):
+        with pytest.raises(InputError, match="pip install rfc3161-client"):
             attempt()
     assert locks.load_all(project.workspace, "other") == []
 

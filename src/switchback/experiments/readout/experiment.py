@@ -27,6 +27,7 @@ JOB_OVERHEAD_BYTES = 700_000_000
 MOST_USEFUL_THREADS = 16
 SLOW_NODE_ALLOWANCE = 3  # run time is declared for a node this many times slower than our estimate
 BRIEF_CORE_SECONDS = 60  # up to this, starting a job for one seed's features and another for its fits is a real cost
+MANY_GROUPS = 4
 
 
 class Readout(Experiment):
@@ -201,16 +202,16 @@ class Readout(Experiment):
             place: len(group) <= capacity.cells_per_job and self._core_seconds(lock, group) <= BRIEF_CORE_SECONDS
             for place, group in groups.items()
         }
-        brief = [groups.pop(place) for place in list(groups) if is_brief[place]]
+        brief = [groups.pop(place) for place in list(groups) if is_brief[place] and len(is_brief) >= MANY_GROUPS]
         keys, batches = self.features_keys(site, {seed for seed, _ in groups}), []
         for place, group in groups.items():
             parts = math.ceil(len(group) / capacity.cells_per_job)
             cuts = (group[part * len(group) // parts : (part + 1) * len(group) // parts] for part in range(parts))
-            batches += [self._batch(lock, cut, threads, keys[place]) for cut in cuts]
+            batches += [self._batch(lock, cut, threads, None if is_brief[place] else keys[place]) for cut in cuts]
         return batches + (self._side_by_side(lock, brief, capacity) if brief else [])
 
     def _side_by_side(self, lock: Lock, groups: list[list[Fit]], capacity: Capacity) -> list[Batch]:
-        """Brief groups: a few jobs take them in turn, with fewer threads each and features in memory only."""
+        """Many brief groups: a few jobs take them in turn, with fewer threads each and features in memory only."""
         memory = self._batch(lock, [group[0] for group in groups], 1).memory
         jobs = min(len(groups), capacity.cluster_jobs or max(min(capacity.cores, capacity.memory // memory), 1))
         while not capacity.cluster_jobs and -len(groups) % jobs > len(groups) / 8:  # the last round would idle cores
@@ -227,7 +228,13 @@ class Readout(Experiment):
         # The features count as memory, because a job slows down badly once they leave the page cache.
         memory, minutes = size + JOB_OVERHEAD_BYTES, 5 + math.ceil(SLOW_NODE_ALLOWANCE * seconds / min(threads, 8) / 60)
         return Batch(
-            tuple(fits), threads, memory, minutes, disk=size if features else 0, work=seconds, features=features
+            tuple(fits),
+            threads,
+            memory,
+            minutes,
+            disk=size if len(by_features(fits)) == 1 else 0,
+            work=seconds,
+            features=features,
         )
 
     def _core_seconds(self, lock: Lock, fits: list[Fit]) -> float:
@@ -280,7 +287,7 @@ class Readout(Experiment):
     def cost(self, lock: Lock, site: Site, capacity: Capacity) -> str:
         batches = self.batches(lock, site, lock.possible_fits, capacity)
         seconds = sum(batch.work for batch in batches) / capacity.cores
-        stored = {batch.features: batch.disk for batch in batches}.values()
+        stored = {batch.fits[0][:2]: batch.disk for batch in batches}.values()
         sentence = (
             f"Estimate: up to {wording.duration(seconds)} of fitting on {capacity.cores} core(s) at one gradient a "
             f"step, less if fits stop early; {wording.size(max(batch.memory for batch in batches))} of memory a job; "
