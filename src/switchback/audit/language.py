@@ -170,7 +170,9 @@ class Reader:
             case ast.UnaryOp(op=ast.Not(), operand=operand):
                 return opposite(self.ruling(operand, scope, row))
             case ast.UnaryOp(op=sign, operand=operand):
-                return calculate(OPERATORS[type(sign)], self.value(operand, scope, row))
+                found = self.value(operand, scope, row)
+                is_same = isinstance(sign, ast.UAdd) and isinstance(found, arithmetic.Amount)  # +count is still a count
+                return found if is_same else calculate(OPERATORS[type(sign)], found)
             case ast.Attribute(value=ast.Name(id=link), attr=name):
                 return self._read(linked, name) if (linked := row.links.get(link)) else BROKEN
             case ast.IfExp(test=test, body=body, orelse=otherwise):
