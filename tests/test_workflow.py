@@ -19,7 +19,7 @@ def run(settings, seed):
     if settings["lr"] == float(os.environ.get("FAIL_AT", 0)):
         raise RuntimeError("no memory")
     best = {"old": 1, "new": 3}[settings["method"]]
-    return {"loss": abs(settings["lr"] - best) - best + seed / 100, "process": os.getpid()}
+    return {"loss": abs(settings["lr"] - best) - best + seed / 100, "t": os.getpid()}
 """
 TUNED = """\
 title: Tuned
@@ -103,7 +103,7 @@ def test_reproducing_a_claim_refits_only_what_it_reads_and_says_so(lab, calls):
     said = lab.cli("reproduce", "tuned", "--claim", "H2").out
     assert calls() == ["old 1 0", "old 1 1"]
     assert "refitted 2 of 10 fits" in said
-    assert "differ: process" in said  # which no claim reads
+    assert "differ: t." in said  # which no claim reads, though `delta` has that letter
     assert "no claim 'H3'" in lab.cli("reproduce", "tuned", "--claim", "H3", status=2).err
 
 
@@ -186,7 +186,7 @@ def test_a_cluster_gets_as_many_jobs_as_it_takes_and_gives_the_same_record(lab, 
     options = ["--executor", "cluster-generic", "--cluster-generic-submit-cmd", "./submit.sh", "--jobs", "3"]
     lab.run("run", "plain", "--", *options, "--seconds-between-status-checks", "1")
     assert lab.read("submissions").count("submitted") >= 3
-    assert lab.load("plain").cells.drop(columns="process").equals(other_lab.load("plain").cells.drop(columns="process"))
+    assert lab.load("plain").cells.drop(columns="t").equals(other_lab.load("plain").cells.drop(columns="t"))
 
 
 def test_a_wrong_corpus_is_refused_before_anything_starts(paper):

@@ -1,8 +1,10 @@
 """Comparing fits made afresh with their record."""
 
+import ast
 from collections.abc import Iterator
 from itertools import zip_longest
 
+from switchback.expressions import syntax
 from switchback.lifecycle import provenance, recording
 from switchback.lifecycle.recorded import JudgedStudy, RecordedStudy
 from switchback.model.lock import Lock
@@ -30,11 +32,11 @@ def compare(study: RecordedStudy, refitted: Outcomes, claim: str | None, reused:
     workspace, lock, old = study.workspace, study.lock, study.record
     files = recording.tables(workspace, lock, {**study.outcomes, **refitted})
     new = Record(lock, old.folder, files)
-    same, differences, unread = 0, [], set()
+    same, differences, unread, registered = 0, [], set(), _registered(lock)
     for place, column, before, now in _pairs(old, new, set(refitted) if claim else None):
         if before == now:
             same += bool(before)
-        elif place.startswith(records.BLOCKS) or _is_read(lock, column):
+        elif place.startswith(records.BLOCKS) or column in registered:
             differences.append(f"{place}: {column} was {before or 'empty'}, is now {now or 'empty'}")
         else:
             unread.add(column)  # such as a time, or the path of a checkpoint
@@ -87,11 +89,13 @@ def _pairs(old: Record, new: Record, only: set[Fit] | None) -> Iterator[tuple[st
                     yield place, column, before.get(column, ""), now.get(column, "")
 
 
-def _is_read(lock: Lock, column: str) -> bool:
-    if column in ("status", "epoch", "anchor", *lock.columns.outcomes, *lock.columns.differences):
-        return True
-    rules = [(claim.rule, claim.gate, claim.alternative and claim.alternative.holds) for claim in lock.claims.values()]
-    return any(column in rule for three in rules for rule in three if rule)
+def _registered(lock: Lock) -> set[str]:
+    """The study's results, and every name in its claims, which may be that of a column of the traces."""
+    names = {"status", "epoch", "step", "anchor", *lock.columns.outcomes, *lock.columns.differences}
+    for claim in lock.claims.values():
+        for text in filter(None, (claim.rule, claim.gate, claim.alternative and claim.alternative.holds)):
+            names |= {node.id for node in ast.walk(syntax.parse(text)) if isinstance(node, ast.Name)}
+    return names
 
 
 def _changed_verdicts(old: JudgedStudy, new: JudgedStudy, names: list[str]) -> list[str]:

@@ -52,7 +52,8 @@ def syntax_tree(path: Path) -> ast.Module:
 
 def _own_paths(root: Path) -> list[Path]:
     """What belongs to Switchback, and so is neither a study's code nor its data."""
-    names = (*OWN_FOLDERS, ".git", "Snakefile", "workflow/Snakefile", "workflow/profiles", "config/config.yaml")
+    names = [*OWN_FOLDERS, ".git", "Snakefile", "workflow/Snakefile", "workflow/profiles"]
+    names += ["config/config.yaml", "config/README.md"]
     return [*(root.resolve() / name for name in names), Workspace(root).site.cache.resolve(), PACKAGE]
 
 
