@@ -128,8 +128,8 @@ class FitJob:
             advice += " Mend the code, and run the pilot again."
         elif not self.task.is_reproduction:
             advice += (
-                " Run again to retry those that failed; or mend the code and amend the study; or pass --record-failures to "
-                "record them as failed, which claims treat as unknown."
+                " Run again to retry those that failed; or mend the code and amend the study; or pass "
+                "--record-failures to record them as failed, which claims treat as unknown."
             )
         return "\n".join([f"{study}: {headline}:", *(f"  {self._cause(f)}" for f in failed[:FAILURES_SHOWN]), advice])
 
