@@ -1,7 +1,6 @@
 """Reading, hashing and crash-proof writing of files, and mutexes between processes."""
 
 import fcntl
-import hashlib
 import json
 import os
 import uuid
@@ -51,11 +50,6 @@ def read_text(path: Path, limit: int) -> str:
         raise InputError(f"{path}:{line}: not UTF-8 text; save the file with the UTF-8 encoding") from None
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
-
-
-def file_digest(path: Path) -> str:
-    """SHA-256 of a file with CRLF read as LF, since git and editors convert between the two."""
-    return hashlib.sha256(path.read_bytes().replace(b"\r\n", b"\n")).hexdigest()
 
 
 def json_text(value: Any) -> str:
