@@ -170,9 +170,11 @@ class Reader:
             case ast.UnaryOp(op=ast.Not(), operand=operand):
                 return opposite(self.ruling(operand, scope, row))
             case ast.UnaryOp(op=sign, operand=operand):
-                found = self.value(operand, scope, row)
-                is_same = isinstance(sign, ast.UAdd) and isinstance(found, arithmetic.Amount)  # +count is still a count
-                return found if is_same else calculate(OPERATORS[type(sign)], found)
+                signed = self.value(operand, scope, row)
+                is_same = isinstance(sign, ast.UAdd) and isinstance(
+                    signed, arithmetic.Amount
+                )  # +count is still a count
+                return signed if is_same else calculate(OPERATORS[type(sign)], signed)
             case ast.Attribute(value=ast.Name(id=link), attr=name):
                 return self._read(linked, name) if (linked := row.links.get(link)) else BROKEN
             case ast.IfExp(test=test, body=body, orelse=otherwise):
