@@ -132,7 +132,8 @@ sys.meta_path.append(Finder)
     (tmp_path / "site" / "sitecustomize.py").write_text(start)
     monkeypatch.setenv("PYTHONPATH", str(live.parent if how == "PYTHONPATH" else tmp_path / "site"))
     project.freeze("s", study())
-    project.freeze("cold", study(command=f"env {sys.executable} -c 'import pkg; print(pkg.X, {{n}})'", printed="{x} 1"))
+    command = f"env '{sys.executable}' -c 'import pkg; print(pkg.X, {{n}})'"
+    project.freeze("cold", study(command=command, printed="{x} 1"))
     project.write("code/pkg/part.py", "X = 2")
     assert values(run(project)) == values(run(project, name="cold")) == [1]
 
@@ -148,7 +149,7 @@ sys.meta_path.append(Finder)
         ("X = 1 + os.system('cat ' + ROOT + '/later.txt')", "later.txt"),
         ("os.symlink(ROOT + '/later.txt', 'link')\nX = len(open('link').read())", "later.txt"),
         ("import sqlite3\nX = bool(sqlite3.connect(ROOT + '/later.txt'))", "later.txt"),
-        ("X = 1 + os.system(sys.executable + ' child.py')", "later.txt"),
+        ("X = 1 + os.system(repr(sys.executable) + ' child.py')", "later.txt"),
         ("X = len(open('data/../later.txt').read())", "later.txt"),
         ("X = len(open('later.txt').read())", "later.txt"),
     ],
