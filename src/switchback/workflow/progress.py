@@ -82,7 +82,7 @@ class Display:
         )
         self._task = self._bar.add_task("starting", total=None)
         self._logged = self._started = self._advanced = time.monotonic()
-        self._done = 0.0
+        self._done = self._first = 0.0
 
     def __enter__(self) -> "Display":
         self._bar.start()
@@ -101,12 +101,13 @@ class Display:
             self._console.print(message)
         total, done = sum(job.work for job in jobs), sum(job.work * job.done for job in jobs)
         if done != self._done:
+            if not self._done:  # the pace is taken from here on, since the first fit also waited for imports
+                self._first, self._started = done, now
             self._done, self._advanced = done, now
         states = [job.state for job in jobs if job.state]
         state = states[0] + (f" (+{len(states) - 1} jobs)" if states[1:] else "") if states else ""
-        text = " · ".join(
-            filter(None, [time_left(total, done, self._advanced - self._started, now - self._advanced), state])
-        )
+        left = time_left(total - self._first, done - self._first, self._advanced - self._started, now - self._advanced)
+        text = " · ".join(filter(None, [left, state]))
         self._bar.update(self._task, total=total or None, completed=done, description=text, refresh=True)
         if text and not self._console.is_terminal and now - self._logged >= LOG_INTERVAL:
             self._console.print(text)
