@@ -3,7 +3,6 @@
 import ast
 import math
 from collections.abc import Callable, Container, Sequence
-from functools import cache
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -50,13 +49,14 @@ _SEED_LOOK = Look(GREY, "o", weight=0.55, opacity=0.7)
 _RING = Look(INK, "o", weight=1.9, is_hollow=True)
 _UNNAMED = Look(FAINT, dashes="-", weight=0.6)
 _VERDICT_LOOKS = {Verdict.HIT: Look(BLUE, "o"), Verdict.MISS: Look(VERMILION, "s")}
-_t_quantile = cache(uncertainty.t_quantile)
 
 
 def _mean_and_interval(values: Array) -> tuple[Array, Array]:
     """Of each row, which holds a value for each seed. No seed is dropped: one that is NaN leaves no mean."""
     seeds = values.shape[1]
-    spread = values.std(axis=1, ddof=1) * _t_quantile(0.95, seeds - 1) / math.sqrt(seeds) if seeds > 1 else np.nan
+    spread = np.nan
+    if seeds > 1:
+        spread = values.std(axis=1, ddof=1) * uncertainty.t_quantile(0.95, seeds - 1) / math.sqrt(seeds)
     means = values.mean(axis=1)
     return means, np.column_stack([means - spread, means + spread])
 
