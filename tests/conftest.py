@@ -90,3 +90,23 @@ def shared_data():
 @pytest.fixture
 def text8():
     return TEXT8 or pytest.skip("set SWITCHBACK_CORPUS to text8 or its first 10M characters")
+
+
+@pytest.fixture
+def interrupt_at_checkpoint(monkeypatch):
+    """Presses Ctrl-C once, after that many of a readout's checkpoints. Gives the list of fits saved, which grows."""
+    from switchback.experiments.readout import fitting
+
+    def arrange(count):
+        checkpoint, saved = fitting._Work.checkpoint, []
+
+        def interrupt(work, fit, descent):
+            checkpoint(work, fit, descent)
+            saved.append(fit)
+            if len(saved) == count:
+                raise KeyboardInterrupt
+
+        monkeypatch.setattr(fitting._Work, "checkpoint", interrupt)
+        return saved
+
+    return arrange

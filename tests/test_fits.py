@@ -8,7 +8,7 @@ import pytest
 from support import SMALL
 
 from switchback.experiments.readout import corpus as corpora
-from switchback.experiments.readout import fitting, reservoir, streams
+from switchback.experiments.readout import reservoir, streams
 from switchback.experiments.readout.settings import Protocol
 from switchback.experiments.readout.training import Descent
 from switchback.model.experiment import Capacity
@@ -138,17 +138,9 @@ def test_a_record_is_the_same_whatever_the_cores_and_the_companions(lab, other_l
     lab.cli("audit", "mixed")
 
 
-def test_fits_resume_from_checkpoints_at_different_epochs(lab, recorded_bytes, monkeypatch):
+def test_fits_resume_from_checkpoints_at_different_epochs(lab, recorded_bytes, interrupt_at_checkpoint):
     lab.freeze("small", SMALL)
-    checkpoint, saved = fitting._Work.checkpoint, []
-
-    def interrupt(work, fit, descent):
-        checkpoint(work, fit, descent)
-        saved.append(fit)
-        if len(saved) == 10:
-            raise KeyboardInterrupt
-
-    monkeypatch.setattr(fitting._Work, "checkpoint", interrupt)
+    saved = interrupt_at_checkpoint(10)
     with pytest.raises(KeyboardInterrupt):
         lab.fit("small")
     lab.fit("small")

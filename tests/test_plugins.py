@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 from support import REPOSITORY, SMALL, words
 
-from switchback.experiments.readout import fitting
 from switchback.model.errors import InputError, SwitchbackError
 
 SIGN = """\
@@ -216,7 +215,7 @@ class ByHand(Adam):
 """
 
 
-def test_the_documented_torch_and_optax_optimizers_match_ours_across_an_interruption(own, monkeypatch):
+def test_the_documented_torch_and_optax_optimizers_match_ours_across_an_interruption(own, interrupt_at_checkpoint):
     for name in ("plugins/adamw.py", "plugins/cosine.py"):
         save_documented(own, name)
     own.write("plugins/hand.py", COSINE)
@@ -225,15 +224,7 @@ optimizers: {adamw: plugins/adamw.py, cosine: plugins/cosine.py, hand: plugins/h
 cells: [{optimizer: adamw, lr: 0.01, weight_decay: 0}, {optimizer: [adam, cosine, hand], lr: 0.01}]
 """
     own.freeze("s", HEAD + cells + CLAIM)
-    checkpoint, saved = fitting._Work.checkpoint, []
-
-    def interrupt(work, fit, descent):
-        checkpoint(work, fit, descent)
-        saved.append(fit)
-        if len(saved) == 8:
-            raise KeyboardInterrupt
-
-    monkeypatch.setattr(fitting._Work, "checkpoint", interrupt)
+    saved = interrupt_at_checkpoint(8)
     with pytest.raises(KeyboardInterrupt):
         own.fit("s")
     study = own.fit("s")
